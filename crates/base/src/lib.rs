@@ -1,0 +1,21 @@
+//! Fallible containers, typed indices, limits and errors.
+//!
+//! This is the only library crate that links `alloc`. The others can reach the heap through these
+//! containers alone, so none of them can abort on a failed allocation.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod error;
+mod index;
+mod limits;
+mod map;
+mod vec;
+
+pub use error::{Error, OutOfMemory, Result};
+pub use index::{Id, IdVec, Span};
+pub use limits::{Limit, Limits};
+pub use map::Map;
+pub use vec::Vec;

@@ -1,0 +1,42 @@
+//! A hash map whose growth can fail.
+
+use core::hash::Hash;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::OutOfMemory;
+
+/// A hash map with no iteration, so that its order can never reach the output.
+#[derive(Debug)]
+pub struct Map<K, V>(hashbrown::HashMap<K, V, FxBuildHasher>);
+
+impl<K: Eq + Hash, V> Map<K, V> {
+    /// The value stored under `key`.
+    #[inline]
+    pub fn get(&self, key: &K) -> Option<&V> {
+        self.0.get(key)
+    }
+
+    /// Stores `value` under `key`, and returns the value that it replaces.
+    #[inline]
+    pub fn insert(&mut self, key: K, value: V) -> Result<Option<V>, OutOfMemory> {
+        self.0.try_reserve(1).map_err(|_| OutOfMemory)?;
+        Ok(self.0.insert(key, value))
+    }
+
+    /// Takes out the value stored under `key`.
+    pub fn remove(&mut self, key: &K) -> Option<V> {
+        self.0.remove(key)
+    }
+
+    /// Drops every entry and keeps the capacity.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl<K, V> Default for Map<K, V> {
+    fn default() -> Self {
+        Self(hashbrown::HashMap::default())
+    }
+}

@@ -1,0 +1,159 @@
+//! A vector whose growth can fail.
+
+use core::fmt;
+use core::ops::{Deref, DerefMut};
+
+use crate::OutOfMemory;
+
+/// A growable array. Every method that may allocate returns a `Result`, and leaves the contents
+/// valid when it fails. Clearing keeps the capacity, so a reused vector stops allocating.
+#[derive(PartialEq, Eq)]
+pub struct Vec<T>(alloc::vec::Vec<T>);
+
+impl<T> Vec<T> {
+    /// An empty vector. This does not allocate.
+    pub const fn new() -> Self {
+        Self(alloc::vec::Vec::new())
+    }
+
+    /// Makes room for `extra` more items.
+    #[inline]
+    pub fn reserve(&mut self, extra: usize) -> Result<(), OutOfMemory> {
+        if self.0.capacity() - self.0.len() < extra { self.grow(extra) } else { Ok(()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, extra: usize) -> Result<(), OutOfMemory> {
+        self.0.try_reserve(extra).map_err(|_| OutOfMemory)
+    }
+
+    /// Appends an item.
+    #[inline(always)]
+    pub fn push(&mut self, item: T) -> Result<(), OutOfMemory> {
+        // The loop lets the optimiser see that the standard `push` cannot grow.
+        while self.0.len() == self.0.capacity() {
+            self.grow(1)?;
+        }
+        self.0.push(item);
+        Ok(())
+    }
+
+    /// Appends every item of an iterator.
+    #[inline]
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), OutOfMemory> {
+        items.into_iter().try_for_each(|item| self.push(item))
+    }
+
+    /// Inserts an item at `index`, moving the later ones up.
+    pub fn insert(&mut self, index: usize, item: T) -> Result<(), OutOfMemory> {
+        self.reserve(1)?;
+        self.0.insert(index, item);
+        Ok(())
+    }
+
+    /// Removes the last item.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.0.pop()
+    }
+
+    /// Removes the item at `index`, moving the later ones down.
+    pub fn remove(&mut self, index: usize) -> T {
+        self.0.remove(index)
+    }
+
+    /// Removes the item at `index` and puts the last one in its place.
+    #[inline]
+    pub fn swap_remove(&mut self, index: usize) -> T {
+        self.0.swap_remove(index)
+    }
+
+    /// Keeps the items that `keep` accepts, in order.
+    #[inline]
+    pub fn retain(&mut self, keep: impl FnMut(&mut T) -> bool) {
+        self.0.retain_mut(keep);
+    }
+
+    /// Drops every item from `len` on.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
+    /// Drops every item.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl<T: Copy> Vec<T> {
+    /// A vector with a copy of `items`.
+    pub fn from_slice(items: &[T]) -> Result<Self, OutOfMemory> {
+        let mut vec = Self::new();
+        vec.extend_from_slice(items)?;
+        Ok(vec)
+    }
+
+    /// Appends a copy of `items`.
+    #[inline]
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), OutOfMemory> {
+        self.reserve(items.len())?;
+        self.0.extend_from_slice(items);
+        Ok(())
+    }
+
+    /// Sets the length, filling any new places with `item`.
+    #[inline]
+    pub fn resize(&mut self, len: usize, item: T) -> Result<(), OutOfMemory> {
+        self.reserve(len.saturating_sub(self.0.len()))?;
+        self.0.resize(len, item);
+        Ok(())
+    }
+
+    /// Replaces the contents with `len` copies of `item`.
+    #[inline]
+    pub fn reset(&mut self, len: usize, item: T) -> Result<(), OutOfMemory> {
+        self.clear();
+        self.resize(len, item)
+    }
+}
+
+impl<T> Default for Vec<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Deref for Vec<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<T> DerefMut for Vec<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+impl<'a, T> IntoIterator for &'a Vec<T> {
+    type Item = &'a T;
+    type IntoIter = core::slice::Iter<'a, T>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Vec<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,3 @@
+//! The optimising builder.
+
+#![no_std]

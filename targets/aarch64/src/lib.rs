@@ -1,0 +1,3 @@
+//! The AArch64 back end.
+
+#![no_std]
