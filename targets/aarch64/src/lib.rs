@@ -1,3 +1,15 @@
 //! The AArch64 back end.
 
 #![no_std]
+
+mod features;
+mod link;
+
+pub use features::Features;
+
+/// The AArch64 target. The default uses no optional extension.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Aarch64 {
+    /// The extensions that code may use.
+    pub features: Features,
+}
