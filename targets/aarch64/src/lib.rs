@@ -3,6 +3,8 @@
 #![no_std]
 
 mod features;
+#[cfg(target_arch = "aarch64")]
+pub mod host;
 mod link;
 
 pub use features::Features;

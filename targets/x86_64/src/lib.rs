@@ -3,6 +3,8 @@
 #![no_std]
 
 mod features;
+#[cfg(target_arch = "x86_64")]
+pub mod host;
 mod link;
 
 pub use features::Features;

@@ -1,0 +1,40 @@
+//! Inlay: an optimising JIT code generator for x86-64 and AArch64.
+//!
+//! This is the one crate that an embedder depends on. It holds the IR and its builder, the
+//! compiler, the back ends and the runtime that installs code.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `std` | on | `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
+//! | `x86_64`, `aarch64` | on | That back end. The machine's own is always there, as `Host` |
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub use inlay_base::{self as base, Error, Id, Limit, Limits, OutOfMemory, Result};
+pub use inlay_codegen::{
+    Code, Reloc, RelocKind, Relocate, STACK_SLACK, Settings, StackLimit, TrapSite,
+};
+pub use inlay_ir::*;
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+pub use inlay_runtime::*;
+
+/// Hides the IR's function of this name, so that embedders change IR only through the builder.
+///
+/// ```compile_fail
+/// use inlay_jit::edit;
+/// ```
+#[expect(hidden_glob_reexports, dead_code)]
+fn edit() {}
+
+/// The AArch64 back end.
+#[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
+pub mod aarch64 {
+    pub use inlay_aarch64::{Aarch64, Features};
+}
+
+/// The x86-64 back end.
+#[cfg(any(feature = "x86_64", target_arch = "x86_64"))]
+pub mod x86_64 {
+    pub use inlay_x86_64::{Features, X86_64};
+}

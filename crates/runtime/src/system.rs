@@ -1,0 +1,113 @@
+//! Code memory from Linux.
+//!
+//! A page that holds running code can be neither made writable nor taken away. So a write builds
+//! a copy of the pages that it touches elsewhere, turns the copy from writable to executable, and
+//! moves it over the original with `mremap`. That is one step as other threads see it: one that
+//! faults meanwhile waits in the kernel, then finds the same code at the same address.
+//!
+//! A second, writable mapping would be cheaper, but it would leave code open to stray writes, and
+//! it would have to be shared memory, which a forked child and its parent would both overwrite.
+
+use core::ffi::c_void;
+use core::ptr::null_mut;
+
+use rustix::io::Errno;
+use rustix::mm::{self, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
+use rustix::param::page_size;
+use rustix::thread::{MembarrierCommand, membarrier};
+
+use crate::{Chunk, CodeMemory, MemoryError, host};
+
+/// The smallest chunk. Its pages cost nothing until they are written.
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// The kernel keeps each moved range as a mapping of its own, and limits their number. A write that
+/// reaches a new page therefore takes along the pages before it, back to a multiple of this.
+const MERGE_BYTES: usize = 64 << 10;
+
+/// The default [`CodeMemory`].
+///
+/// No page is ever writable and executable at once, even through different addresses. Other threads
+/// keep running while code is installed. After a `fork`, each process has its own copy of the code.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SystemMemory;
+
+// SAFETY: each chunk is a private mapping of its own, and `write` keeps the bytes around its range.
+unsafe impl CodeMemory for SystemMemory {
+    fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
+        let len = bytes.max(CHUNK_BYTES).checked_next_multiple_of(page_size());
+        let len = len.ok_or(Errno::NOMEM).map_err(failed("mmap"))?;
+        map(len, ProtFlags::READ, MapFlags::empty())
+    }
+
+    unsafe fn write(
+        &mut self,
+        chunk: Chunk,
+        offset: usize,
+        bytes: &[u8],
+    ) -> Result<(), MemoryError> {
+        let (page, end) = (page_size(), offset + bytes.len());
+        let unit = if offset.next_multiple_of(page) < end { MERGE_BYTES.max(page) } else { page };
+        let (first, last) = (offset - offset % unit, end.next_multiple_of(page));
+        let copy = map(last - first, ProtFlags::READ | ProtFlags::WRITE, MapFlags::POPULATE)?;
+        // SAFETY: the chunk is whole readable pages, which only this function changes, and the copy
+        // is new. The copy differs from the pages that it replaces only in the unused range.
+        unsafe {
+            let old = |from, to| core::slice::from_raw_parts((chunk.run + from) as _, to - from);
+            copy.store(0, old(first, offset));
+            copy.store(offset - first, bytes);
+            copy.store(end - first, old(end, last));
+            seal_and_move(copy, chunk.run + first).inspect_err(|_| self.release(copy))?;
+            // An instruction cache may be indexed by virtual address.
+            host::sync_code(chunk.run + offset, chunk.run + offset, bytes.len());
+        }
+        sync_cores()
+    }
+
+    unsafe fn release(&mut self, chunk: Chunk) {
+        // SAFETY: the caller guarantees that the mapping is ours and unused. Unmapping fails only
+        // at the limit on mappings, and then there is nothing to do but leave it.
+        let _ = unsafe { mm::munmap(chunk.run as *mut c_void, chunk.len) };
+    }
+}
+
+fn map(len: usize, protection: ProtFlags, flags: MapFlags) -> Result<Chunk, MemoryError> {
+    // SAFETY: the kernel chooses an unused address.
+    let start =
+        unsafe { mm::mmap_anonymous(null_mut(), len, protection, flags | MapFlags::PRIVATE) };
+    let start = start.map_err(failed("mmap"))? as usize;
+    Ok(Chunk { run: start, write: start, len })
+}
+
+/// Makes `copy` executable and moves it to `to`.
+///
+/// # Safety
+/// `copy` must be an unused mapping, and fit to replace whatever is at `to`.
+unsafe fn seal_and_move(copy: Chunk, to: usize) -> Result<(), MemoryError> {
+    let (from, len) = (copy.run as *mut c_void, copy.len);
+    // SAFETY: the caller guarantees both ranges.
+    unsafe {
+        mm::mprotect(from, len, MprotectFlags::READ | MprotectFlags::EXEC)
+            .map_err(failed("mprotect"))?;
+        mm::mremap_fixed(from, len, len, MremapFlags::MAYMOVE, to as *mut c_void)
+            .map_err(failed("mremap"))?;
+    }
+    Ok(())
+}
+
+/// Makes every other thread of the process discard the instructions that it has fetched.
+fn sync_cores() -> Result<(), MemoryError> {
+    let sync = || membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
+    // The first call in a process is refused, because it has not yet registered.
+    let register = || membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore);
+    match sync().or_else(|_| register().and_then(|()| sync())) {
+        // Some sandboxes lack the call. With coherent caches, the TLB flush of the move has already
+        // left no core a way to fetch the old bytes.
+        Err(_) if host::COHERENT_CACHES => Ok(()),
+        result => result.map_err(failed("membarrier")),
+    }
+}
+
+fn failed(operation: &'static str) -> impl Fn(Errno) -> MemoryError {
+    move |errno| MemoryError { operation, code: errno.raw_os_error() }
+}
