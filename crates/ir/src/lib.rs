@@ -5,6 +5,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod cfg;
 mod cond;
 pub mod eval;
 mod function;
@@ -13,6 +14,7 @@ mod memory;
 mod opcode;
 mod trap;
 mod types;
+pub mod verify;
 
 pub use cond::{FloatCond, IntCond, Overflow};
 pub use function::{

@@ -1,5 +1,6 @@
 //! The reasons for which code stops.
 
+use core::fmt;
 use core::num::NonZeroU8;
 
 /// Why a trap was raised. The library has four codes, and a VM numbers its own.
@@ -19,6 +20,8 @@ impl TrapCode {
     /// How many codes a VM can have.
     pub const USER_CODES: u8 = 240;
     const FIRST_USER: u8 = u8::MAX - Self::USER_CODES;
+    const NAMES: [&str; 4] =
+        ["stack_overflow", "division_by_zero", "integer_overflow", "invalid_conversion"];
 
     const fn offset(n: u8) -> Self {
         Self(NonZeroU8::MIN.saturating_add(n))
@@ -43,5 +46,30 @@ impl TrapCode {
     #[inline]
     pub(crate) fn from_byte(byte: u8) -> Option<Self> {
         NonZeroU8::new(byte).map(Self)
+    }
+
+    /// The code with this name in the text form, such as `division_by_zero` or `user7`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name.strip_prefix("user") {
+            Some(number) => Self::user(number.parse().ok()?),
+            None => Self::NAMES.iter().position(|&n| n == name).map(|n| Self::offset(n as u8)),
+        }
+    }
+
+    /// Whether the code has a meaning. Some bytes are kept for the library's future use.
+    pub(crate) fn is_assigned(self) -> bool {
+        self.user_number().is_some() || usize::from(self.to_byte()) <= Self::NAMES.len()
+    }
+}
+
+/// Prints the name in the text form.
+impl fmt::Display for TrapCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.user_number() {
+            Some(number) => write!(f, "user{number}"),
+            None => {
+                f.write_str(Self::NAMES.get(self.to_byte() as usize - 1).unwrap_or(&"reserved"))
+            }
+        }
     }
 }
