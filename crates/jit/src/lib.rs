@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | `std` | on | `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
 //! | `x86_64`, `aarch64` | on | That back end. The machine's own is always there, as `Host` |
+//! | `disasm` | off | `disassemble` |
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -15,6 +16,8 @@ pub use inlay_base::{self as base, Error, Id, Limit, Limits, OutOfMemory, Result
 pub use inlay_codegen::{
     Code, Reloc, RelocKind, Relocate, STACK_SLACK, Settings, StackLimit, TrapSite,
 };
+#[cfg(feature = "disasm")]
+pub use inlay_debug::{Disassemble, disassemble};
 pub use inlay_ir::*;
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 pub use inlay_runtime::*;
