@@ -1,0 +1,331 @@
+//! Variables, and their conversion to SSA on demand.
+//!
+//! Each variable keeps a chain of its assignments in block order. To read it, we look for the newest
+//! assignment at or before the block. No block between that one and here assigns it, so we can skip
+//! up the dominator tree to the first block after it, stopping early at the head of a loop. Only
+//! there do we look at predecessors, and make a parameter if they disagree. Both searches are
+//! logarithmic, so a read does not pay for the branches that never touched its variable.
+//!
+//! The head of an open loop gets a parameter at once. Its arguments are filled in at the end, and
+//! `finish` removes it if they all agree.
+
+use inlay_base::{Id, IdVec, Limit, Map, Span, Vec, id};
+use inlay_ir::{Block, Edge, Inst, Opcode, Type, Value};
+
+use crate::builder::{Builder, Step};
+use crate::control::Kind;
+use crate::ladder::Ladder;
+
+id! {
+    /// A mutable variable.
+    pub struct Var = "var";
+}
+
+id! {
+    /// A variable's last assignment in one block.
+    struct Def = "def";
+}
+
+id! {
+    /// A parameter of a loop head whose arguments are not filled in yet.
+    struct Pending = "pending";
+}
+
+/// A search that passes this many assignments off its path leaves its answer behind.
+const LONG_SEARCH: u32 = 4;
+
+#[derive(Clone, Copy)]
+struct VarData {
+    ty: Type,
+    newest: Def,
+    /// The value last read or written, and where.
+    recent: Value,
+    recent_block: Block,
+}
+
+#[derive(Clone, Copy)]
+struct DefData {
+    block: Block,
+    /// None stands for the initial zero.
+    value: Value,
+}
+
+#[derive(Clone, Copy)]
+struct PendingData {
+    var: Var,
+    param: Value,
+    /// The next one of the same block.
+    next: Pending,
+}
+
+/// A merge whose predecessors are being searched.
+struct Merge {
+    block: Block,
+    edge: Edge,
+    /// Where its answers start in `Variables::answers`.
+    start: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Variables {
+    vars: IdVec<Var, VarData>,
+    defs: IdVec<Def, DefData>,
+    chains: Ladder<Def>,
+    on_entry: Map<(Var, Block), Value>,
+    pending: IdVec<Pending, PendingData>,
+    pending_at: Map<Block, Pending>,
+    merges: Vec<Merge>,
+    answers: Vec<Value>,
+    /// Every parameter made so far.
+    pub params: Vec<Value>,
+    /// Whether any parameter was replaced, so that operands need rewriting.
+    pub replaced: bool,
+}
+
+impl Variables {
+    pub fn clear(&mut self) {
+        self.vars.clear();
+        self.defs.clear();
+        self.chains.clear();
+        self.on_entry.clear();
+        self.pending.clear();
+        self.pending_at.clear();
+        self.merges.clear();
+        self.answers.clear();
+        self.params.clear();
+        self.replaced = false;
+    }
+
+    /// The last assignment in `block` or before it.
+    #[inline]
+    fn def_up_to(&self, var: Var, block: Block) -> DefData {
+        let newest = self.vars[var].newest;
+        if self.defs[newest].block <= block {
+            return self.defs[newest];
+        }
+        let first_after = self.chains.climb(newest, |def| self.defs[def].block > block);
+        self.defs[self.chains.parent(first_after)]
+    }
+}
+
+impl Builder {
+    /// A new variable, which holds zero (or null) wherever it has not been set.
+    #[inline]
+    pub fn var(&mut self, ty: Type) -> Var {
+        self.attempt(Var::NONE, |b| {
+            let newest = b.vars.chains.add(None)?;
+            b.vars.defs.push(DefData { block: Block::new(0), value: Value::NONE })?;
+            let data = VarData { ty, newest, recent: Value::NONE, recent_block: Block::NONE };
+            Ok(b.vars.vars.add(data)?)
+        })
+    }
+
+    /// Assigns `value` to `var`.
+    #[inline]
+    pub fn set(&mut self, var: Var, value: Value) {
+        self.attempt((), |b| {
+            let data = b.var_data("set", var)?;
+            if b.operand("set", value)? != Some(data.ty) {
+                return Err(b.misuse("set", "the value's type differs from the variable's"));
+            }
+            let Some(block) = b.current.some() else { return Ok(()) };
+            let mut newest = data.newest;
+            if b.vars.defs[newest].block == block {
+                b.vars.defs[newest].value = value;
+            } else {
+                newest = b.vars.chains.add(Some(newest))?;
+                b.vars.defs.push(DefData { block, value })?;
+            }
+            b.vars.vars[var] = VarData { newest, recent: value, recent_block: block, ..data };
+            Ok(())
+        });
+    }
+
+    /// The value that `var` holds here.
+    #[inline]
+    pub fn get(&mut self, var: Var) -> Value {
+        match self.vars.vars.lookup(var) {
+            Some(data) if data.recent_block == self.current && self.is_reachable() => data.recent,
+            _ => self.get_from_other_block(var),
+        }
+    }
+
+    fn get_from_other_block(&mut self, var: Var) -> Value {
+        self.attempt(Value::NONE, |b| {
+            let data = b.var_data("get", var)?;
+            let Some(block) = b.current.some() else { return b.int(data.ty, 0) };
+            let unchanged = data.recent_block != Block::NONE
+                && data.recent_block >= b.control.enclosing
+                && b.control.dominance.covers(data.recent_block);
+            let value =
+                if unchanged { b.resolve(data.recent) } else { b.value_at_end(var, block)? };
+            b.vars.vars[var] = VarData { recent: value, recent_block: block, ..data };
+            Ok(value)
+        })
+    }
+
+    #[inline(always)]
+    fn var_data(&mut self, operation: &'static str, var: Var) -> Step<VarData> {
+        let data = self.vars.vars.lookup(var).copied();
+        data.ok_or_else(|| self.misuse(operation, "the variable is not one of this function's"))
+    }
+
+    fn value_at_end(&mut self, var: Var, mut block: Block) -> Step<Value> {
+        loop {
+            let mut value = match self.search(var, block)? {
+                Ok(value) => self.resolve(value),
+                Err(merge) => {
+                    let (edge, start) =
+                        (self.control.flow[merge].first_in, self.vars.answers.len());
+                    self.vars.merges.push(Merge { block: merge, edge, start })?;
+                    block = self.func.edges[edge].from;
+                    continue;
+                }
+            };
+            loop {
+                let Some(merge) = self.vars.merges.last_mut() else { return Ok(value) };
+                self.vars.answers.push(value)?;
+                merge.edge = self.control.next_in[merge.edge];
+                if merge.edge != Edge::NONE {
+                    block = self.func.edges[merge.edge].from;
+                    break;
+                }
+                let (at, start) = (merge.block, merge.start);
+                self.vars.merges.pop();
+                if self.vars.answers[start..].iter().any(|&answer| answer != value) {
+                    value = self.add_param(var, at)?;
+                    self.give_arguments(value, start)?;
+                }
+                self.vars.answers.truncate(start);
+                self.vars.on_entry.insert((var, at), value)?;
+            }
+        }
+    }
+
+    /// The value at the end of `block`, or else the merge that decides it.
+    fn search(&mut self, var: Var, mut block: Block) -> Step<Result<Value, Block>> {
+        let (mut steps, mut first) = (0, Block::NONE);
+        let value = loop {
+            let def = self.vars.def_up_to(var, block);
+            if def.block == block {
+                break match def.value.some() {
+                    Some(value) => value,
+                    None => self.int(self.vars.vars[var].ty, 0)?,
+                };
+            }
+            let barrier = Block::new(def.block.index() + 1).max(self.control.flow[block].enclosing);
+            let top = self.control.dominance.tree.climb(block, |up| up >= barrier);
+            let flow = self.control.flow[top];
+            let one_way_in =
+                flow.kind == Kind::Plain && self.control.next_in[flow.first_in] == Edge::NONE;
+            if !one_way_in || steps > 0 {
+                if let Some(&value) = self.vars.on_entry.get(&(var, top)) {
+                    break value;
+                }
+                if flow.kind != Kind::Plain {
+                    break self.add_pending(var, top)?;
+                }
+                if !one_way_in {
+                    return Ok(Err(top));
+                }
+            }
+            first = first.some().unwrap_or(top);
+            block = self.func.edges[flow.first_in].from;
+            steps += 1;
+        };
+        if steps >= LONG_SEARCH {
+            self.vars.on_entry.insert((var, first), value)?;
+        }
+        Ok(Ok(value))
+    }
+
+    fn add_param(&mut self, var: Var, block: Block) -> Step<Value> {
+        let ty = self.vars.vars[var].ty;
+        let param = self.append_to(block, Inst::new(Opcode::Param, ty, []), ty.bits() as u8)?;
+        self.vars.params.push(param)?;
+        Ok(param)
+    }
+
+    /// Makes the answers from `start` on the arguments of `param`.
+    fn give_arguments(&mut self, param: Value, start: usize) -> Step {
+        let first = self.func.lists.len();
+        let span = Span::new(first, first + self.vars.answers.len() - start);
+        self.within(Limit::Operands, span.end as usize)?;
+        let body = inlay_ir::edit(&mut self.func);
+        body.lists.extend_from_slice(&self.vars.answers[start..])?;
+        body.insts[param] = body.insts[param].with_span(span);
+        Ok(())
+    }
+
+    fn add_pending(&mut self, var: Var, head: Block) -> Step<Value> {
+        let param = self.add_param(var, head)?;
+        self.vars.on_entry.insert((var, head), param)?;
+        let next = self.vars.pending_at.insert(head, self.vars.pending.next_id())?;
+        self.vars.pending.push(PendingData { var, param, next: next.unwrap_or_default() })?;
+        Ok(param)
+    }
+
+    /// Replaces the parameters of a closed loop whose variables it never assigned.
+    pub(crate) fn settle_loop(&mut self, head: Block) -> Step {
+        let flow = self.control.flow[head];
+        let second = self.func.edges.lookup(self.control.next_in[flow.first_in]);
+        if flow.kind != Kind::Loop || second.is_some_and(|edge| edge.from < head) {
+            return Ok(());
+        }
+        let mut next = self.vars.pending_at.remove(&head).unwrap_or_default();
+        while let Some(&pending) = self.vars.pending.lookup(next) {
+            if self.vars.defs[self.vars.vars[pending.var].newest].block < head {
+                let before = self.value_at_end(pending.var, self.func.edges[flow.first_in].from)?;
+                self.replace_param(pending.param, before);
+            }
+            next = pending.next;
+        }
+        Ok(())
+    }
+
+    /// Fills in the arguments of loop heads. Doing so may add more such parameters.
+    pub(crate) fn fill_pending(&mut self) -> Step {
+        let mut next = 0;
+        while let Some(&PendingData { var, param, .. }) = self.vars.pending.get(next) {
+            next += 1;
+            if self.func.insts[param].op == Opcode::Nop {
+                continue;
+            }
+            let mut edge = self.control.flow[self.facts[param].block].first_in;
+            while edge != Edge::NONE {
+                let value = self.value_at_end(var, self.func.edges[edge].from)?;
+                self.vars.answers.push(value)?;
+                edge = self.control.next_in[edge];
+            }
+            self.give_arguments(param, 0)?;
+            self.vars.answers.clear();
+        }
+        Ok(())
+    }
+
+    /// Turns `param` into a `nop` that forwards to `value` until the function is finished.
+    pub(crate) fn replace_param(&mut self, param: Value, value: Value) {
+        let inst = &mut self.body().insts[param];
+        *inst = Inst::new(Opcode::Nop, inst.ty, [value]);
+        self.vars.replaced = true;
+    }
+
+    /// What a replaced parameter stands for; any other value is itself.
+    #[inline]
+    pub(crate) fn resolve(&mut self, value: Value) -> Value {
+        resolve(&mut self.body().insts, value)
+    }
+}
+
+#[inline]
+pub(crate) fn resolve(insts: &mut IdVec<Value, Inst>, mut value: Value) -> Value {
+    while insts[value].op == Opcode::Nop {
+        let next = insts[value].args[0];
+        if insts[next].op == Opcode::Nop {
+            // Shortening the chain keeps deep loop nests linear.
+            insts[value].args[0] = insts[next].args[0];
+        }
+        value = insts[value].args[0];
+    }
+    value
+}
