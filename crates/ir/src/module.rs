@@ -74,6 +74,11 @@ impl Module {
         self.entries.get(symbol.0 as usize)?.function.as_ref()
     }
 
+    /// The same function, for a pass to change.
+    pub fn function_mut(&mut self, symbol: Symbol) -> Option<&mut Function> {
+        self.entries.get_mut(symbol.0 as usize)?.function.as_mut()
+    }
+
     /// Every symbol, in order.
     pub fn symbols(&self) -> impl ExactSizeIterator<Item = Symbol> + use<> {
         (0..self.entries.len() as u32).map(Symbol)

@@ -1,0 +1,81 @@
+//! Runs a test module in the reference interpreter.
+
+use inlay_ir::interpret::{Fault, Host, HostCall, Interpreter, Stop, symbol_address};
+use inlay_ir::{Module, Symbol};
+
+use crate::contract::{End, External, Outcome, digest, initial_buffer, main_args, poke};
+
+/// Any address will do, since none reaches an outcome. This one does not fit in 32 bits.
+const BUFFER: u64 = 0x7123_4567_8000;
+
+/// Far more than a generated module needs, so that a wrongly endless one is reported.
+const FUEL: u64 = 50_000_000;
+
+struct World<'m> {
+    module: &'m Module,
+    buffer: Vec<u8>,
+}
+
+impl World<'_> {
+    fn bytes(&mut self, address: u64, len: usize) -> Option<&mut [u8]> {
+        self.buffer.get_mut(address.wrapping_sub(BUFFER) as usize..)?.get_mut(..len)
+    }
+}
+
+impl Host for World<'_> {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.bytes(address, bytes.len()).map(|source| bytes.copy_from_slice(source)).ok_or(Fault)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        self.bytes(address, bytes.len()).map(|place| place.copy_from_slice(bytes)).ok_or(Fault)
+    }
+
+    fn address_of(&mut self, symbol: Symbol) -> u64 {
+        match External::of(self.module, symbol) {
+            Some(External::Scratch) => BUFFER,
+            _ => symbol_address(symbol),
+        }
+    }
+
+    fn call(&mut self, call: HostCall<'_>) -> Result<(), Stop> {
+        let external =
+            External::of(self.module, call.callee).ok_or(Stop::Undefined(call.callee))?;
+        if external.signature() != Some(call.signature) {
+            return Err(Stop::BadSignature(call.callee));
+        }
+        if external == External::Poke {
+            let address = call.args[0];
+            let bytes = call.machine.slot_bytes(address, 8).or_else(|| self.bytes(address, 8));
+            poke(
+                bytes.and_then(<[u8]>::as_mut_array).ok_or(Stop::BadAccess(address))?,
+                call.args[1],
+            );
+        }
+        call.results.copy_from_slice(&digest(call.args)[..call.results.len()]);
+        Ok(())
+    }
+}
+
+/// Runs `@main`, and returns its result and the buffer.
+pub(crate) fn run(module: &Module) -> (Result<u64, Stop>, Vec<u8>) {
+    let main = module.lookup("main").expect("a test module has a @main");
+    let count = module.function(main).map_or(0, |function| function.params.len());
+    let mut world = World { module, buffer: initial_buffer() };
+    let mut interpreter = Interpreter::default();
+    interpreter.fuel = Some(FUEL);
+    let results = interpreter.run(module, &mut world, main, &main_args(BUFFER)[..count]);
+    (results.map(|results| results[0]), world.buffer)
+}
+
+/// The outcome that `module` should have. An error means that it breaks the
+/// [contract](crate::contract).
+pub fn interpret(module: &Module) -> Result<Outcome, Stop> {
+    let (result, buffer) = run(module);
+    let end = match result {
+        Ok(bits) => End::Returned(bits),
+        Err(Stop::Trap { code, pos, .. }) => End::trap(code, pos),
+        Err(stop) => return Err(stop),
+    };
+    Ok(Outcome { end, buffer })
+}
