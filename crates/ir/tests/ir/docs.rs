@@ -4,7 +4,7 @@ use inlay_ir::interpret::{Interpreter, Stop};
 use inlay_ir::text::{self, Literal};
 use inlay_ir::{Module, Opcode, Type};
 
-const PAGE: &str = include_str!("../../../docs/ir.md");
+const PAGE: &str = include_str!("../../../../docs/ir.md");
 
 fn values(types: &[Type], list: &str) -> Vec<u64> {
     let literals = list.split(", ").zip(types).map(|(text, &ty)| Literal::parse(ty, text));
