@@ -1,0 +1,123 @@
+//! The commands that pass or fail.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use crate::corpus::{self, same_output};
+use crate::cross::{BARE_METAL, Cross, EMULATED};
+use crate::inlay::{BOUNDS, Inlay};
+use crate::shell::{self, Run, announce};
+use crate::workspace::{self, cargo};
+
+/// Runs steps, going on after a failure, and sums them up.
+#[derive(Default)]
+struct Steps {
+    summary: Vec<String>,
+    failed: usize,
+}
+
+impl Steps {
+    fn run(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
+        announce(name);
+        let start = Instant::now();
+        let result = step().inspect_err(|error| eprintln!("error: {error:#}"));
+        let verdict = if result.is_ok() { "ok" } else { "FAILED" };
+        self.summary.push(format!("{verdict:>6} {:4} s  {name}", start.elapsed().as_secs()));
+        self.failed += usize::from(result.is_err());
+    }
+
+    fn finish(self) -> Result<()> {
+        eprintln!("\n{}", self.summary.join("\n"));
+        ensure!(self.failed == 0, "{} of {} steps failed", self.failed, self.summary.len());
+        Ok(())
+    }
+}
+
+/// `cargo xtask test`.
+pub fn test() -> Result<()> {
+    const CLIPPY: &str = "clippy --workspace --all-targets --all-features";
+    const DENY: [&str; 3] = ["--", "--deny", "warnings"];
+    const TEST: &str = "test --workspace --all-features --no-fail-fast";
+
+    for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if cargo(subcommand).arg("--version").read().is_err() {
+            announce(format!("installing with rustup: {component}"));
+            Command::new("rustup").args(["component", "add", component]).run()?;
+        }
+    }
+    let cross = Cross::prepare(&[EMULATED.triple, BARE_METAL[0], BARE_METAL[1]])?;
+    let libraries = workspace::no_std_packages()?;
+    let libraries = libraries.iter().flat_map(|name| ["--package", name]);
+
+    let mut steps = Steps::default();
+    steps.run("formatting", || cargo("fmt --all --check").run());
+    steps.run("clippy", || cargo(CLIPPY).args(DENY).run());
+    steps.run("tests", || cargo(TEST).run());
+
+    let (name, triple) = (EMULATED.name, EMULATED.triple);
+    let emulated = |args: &str| cross.cargo(&format!("{args} --exclude xtask"), triple);
+    steps.run(&format!("clippy for {name}"), || emulated(CLIPPY)?.args(DENY).run());
+    steps.run(&format!("tests for {name}, under QEMU"), || emulated(TEST)?.run());
+
+    for triple in BARE_METAL {
+        steps.run(&format!("no_std build for {triple}"), || {
+            let build = |args| cross.cargo(&format!("{args} --no-default-features"), triple);
+            build("clippy")?.args(libraries.clone()).args(DENY).run()?;
+            build("build --features inlay-jit/x86_64,inlay-jit/aarch64,inlay-jit/disasm")?
+                .args(libraries.clone())
+                .run()
+        });
+    }
+
+    let fuzz = workspace::root().join("fuzz");
+    if fuzz.join("Cargo.toml").exists() {
+        steps.run("formatting and clippy of the fuzz targets", || {
+            // libFuzzer is C++, and its build script runs even for a lint.
+            shell::require(&[("c++", "g++")])?;
+            cargo("fmt --check").current_dir(&fuzz).run()?;
+            let mut clippy = cargo(CLIPPY);
+            clippy.current_dir(&fuzz).arg("--target-dir").arg(workspace::target_dir()?);
+            clippy.args(DENY).run()
+        });
+    }
+    steps.finish()
+}
+
+/// `cargo xtask spec`.
+pub fn spec(dir: &Path) -> Result<()> {
+    let mut scripts = shell::entries(dir)?;
+    scripts.retain(|path| path.extension().is_some_and(|extension| extension == "wast"));
+    ensure!(!scripts.is_empty(), "{} has no .wast files", dir.display());
+    let what = format!("{} scripts", scripts.len());
+    everywhere(&what, |inlay, bounds| inlay.command("wast", bounds).args(&scripts).run())
+}
+
+/// `cargo xtask corpus`.
+pub fn corpus(names: &[String]) -> Result<()> {
+    let programs = corpus::programs(names)?;
+    let expected = programs.iter().map(|program| Ok(Command::new(program.native()).read()?.stdout));
+    let expected = expected.collect::<Result<Vec<_>>>()?;
+    everywhere("checksums", |inlay, bounds| {
+        programs.iter().zip(&expected).try_for_each(|(program, expected)| {
+            let printed = inlay.command("run", bounds).arg(&program.wasm).read()?.stdout;
+            same_output(&program.name, ("Inlay", &printed), ("native code", expected))?;
+            eprint!("{printed}");
+            Ok(())
+        })
+    })
+}
+
+/// Runs a check on both architectures, in both bounds modes.
+fn everywhere(what: &str, check: impl Fn(&Inlay, &str) -> Result<()>) -> Result<()> {
+    let mut steps = Steps::default();
+    for inlay in Inlay::for_both_architectures()? {
+        for bounds in BOUNDS {
+            let name = format!("{what} on {} with --bounds {bounds}", inlay.arch);
+            steps.run(&name, || check(&inlay, bounds));
+        }
+    }
+    steps.finish()
+}

@@ -1,0 +1,55 @@
+//! Builds and starts the `inlay` command.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::cross::{Cross, EMULATED};
+use crate::shell::{Run, announce};
+use crate::workspace::{self, cargo};
+
+/// The values of `--bounds`.
+pub const BOUNDS: [&str; 2] = ["guard", "explicit"];
+
+const BUILD: &str = "build --package inlay-cli";
+
+/// A built `inlay`.
+pub struct Inlay {
+    /// The architecture that it runs on.
+    pub arch: &'static str,
+    /// The words that start it.
+    words: Vec<OsString>,
+}
+
+impl Inlay {
+    /// The optimised build for this machine.
+    pub fn release() -> Result<Self> {
+        announce("building inlay for release");
+        cargo(BUILD).arg("--release").run()?;
+        Self::native("release")
+    }
+
+    /// A build with debug assertions for each architecture.
+    pub fn for_both_architectures() -> Result<[Self; 2]> {
+        let cross = Cross::prepare(&[EMULATED.triple])?;
+        announce("building inlay for both architectures");
+        cargo(BUILD).run()?;
+        cross.cargo(BUILD, EMULATED.triple)?.run()?;
+        let mut words = Vec::from(EMULATED.runner().map(OsString::from));
+        words.push(cross.target_dir.join(EMULATED.triple).join("debug/inlay").into());
+        Ok([Self::native("debug")?, Self { arch: EMULATED.name, words }])
+    }
+
+    fn native(profile: &str) -> Result<Self> {
+        let program = workspace::target_dir()?.join(profile).join("inlay");
+        Ok(Self { arch: std::env::consts::ARCH, words: vec![program.into()] })
+    }
+
+    /// `inlay ACTION --bounds BOUNDS`, to which the caller adds files.
+    pub fn command(&self, action: &str, bounds: &str) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).args([action, "--bounds", bounds]);
+        command
+    }
+}

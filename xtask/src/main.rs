@@ -1,0 +1,53 @@
+//! `cargo xtask`: the project's tests and benchmarks, with the set-up that they need.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod check;
+mod corpus;
+mod cross;
+mod inlay;
+mod report;
+mod shell;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Inlay's tests and benchmarks. Each command installs what it lacks, and says so.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check formatting and lints, test on both architectures, and build for bare metal
+    Test,
+    /// Run WebAssembly specification scripts on both architectures, in both bounds modes
+    Spec {
+        /// The folder of `.wast` files
+        dir: PathBuf,
+    },
+    /// Build the corpus, and check its checksums on both architectures, in both bounds modes
+    Corpus {
+        /// The programs to take [default: all]
+        names: Vec<String>,
+    },
+    /// Measure Inlay beside Cranelift and native code
+    Bench(bench::Options),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test => check::test(),
+        Task::Spec { dir } => check::spec(&dir),
+        Task::Corpus { names } => check::corpus(&names),
+        Task::Bench(options) => bench::run(&options),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Lays out the benchmark's figures as Markdown tables.
+
+use std::iter::once;
+
+/// What was measured of one engine on one program.
+#[derive(Default)]
+pub struct Figures {
+    pub compile_ms: Option<f64>,
+    pub run_ms: Option<f64>,
+    pub code_bytes: Option<f64>,
+    pub peak_bytes: Option<f64>,
+}
+
+/// What was measured on one program.
+#[derive(Default)]
+pub struct Row {
+    pub name: String,
+    pub bytecode_bytes: f64,
+    pub inlay: Figures,
+    pub cranelift: Figures,
+    pub native: Figures,
+    pub stages_ms: Vec<(String, f64)>,
+}
+
+struct Column {
+    title: String,
+    /// One for each program.
+    values: Vec<Option<f64>>,
+    /// Ratios get a geometric mean.
+    is_ratio: bool,
+}
+
+impl Column {
+    fn new(title: &str, rows: &[Row], value: impl Fn(&Row) -> Option<f64>) -> Self {
+        Self { title: title.into(), values: rows.iter().map(value).collect(), is_ratio: false }
+    }
+
+    fn over(&self, other: &Self) -> Self {
+        let ratio = |(a, b): (&Option<f64>, &Option<f64>)| Some((*a)? / (*b)?);
+        let values = self.values.iter().zip(&other.values).map(ratio);
+        let values = values.map(|ratio| ratio.filter(|ratio| ratio.is_normal())).collect();
+        Self { title: format!("{} / {}", self.title, other.title), values, is_ratio: true }
+    }
+
+    fn geometric_mean(&self) -> Option<f64> {
+        let logarithms: Vec<_> = self.values.iter().flatten().map(|value| value.ln()).collect();
+        let mean = logarithms.iter().sum::<f64>() / logarithms.len() as f64;
+        (!logarithms.is_empty()).then_some(mean.exp())
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let digits = if self.is_ratio { 2 } else { 1 };
+        let cell =
+            |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.digits$}"));
+        let mean = if self.is_ratio { cell(self.geometric_mean()) } else { String::new() };
+        let values = self.values.iter().copied().map(cell);
+        once(self.title.clone()).chain(values).chain([mean]).collect()
+    }
+}
+
+/// Every table.
+pub fn render(rows: &[Row]) -> String {
+    let engines = |figure: fn(&Figures) -> Option<f64>, unit: f64| {
+        let scaled = |figures: &Figures| Some(figure(figures)? / unit);
+        [
+            Column::new("Inlay", rows, |row| scaled(&row.inlay)),
+            Column::new("Cranelift", rows, |row| scaled(&row.cranelift)),
+            Column::new("native", rows, |row| scaled(&row.native)),
+        ]
+    };
+    let mut text = String::new();
+
+    let [inlay, peer, _] = engines(|figures| figures.compile_ms, 1.0);
+    let pace = |row: &Row| Some(row.inlay.compile_ms? * 1e6 / row.bytecode_bytes);
+    let pace = Column::new("Inlay, ns a byte", rows, pace);
+    text += &table("Compile time, ms", rows, &[&inlay, &peer, &peer.over(&inlay), &pace]);
+
+    for (title, [inlay, peer, native]) in [
+        ("Run time, ms", engines(|figures| figures.run_ms, 1.0)),
+        ("Code size, KiB", engines(|figures| figures.code_bytes, 1024.0)),
+    ] {
+        let [a, b, c] = [inlay.over(&peer), inlay.over(&native), peer.over(&native)];
+        text += &table(title, rows, &[&inlay, &peer, &native, &a, &b, &c]);
+    }
+
+    let [inlay, peer, _] = engines(|figures| figures.peak_bytes, 1024.0 * 1024.0);
+    text += &table("Peak memory of compiling, MiB", rows, &[&inlay, &peer, &inlay.over(&peer)]);
+
+    let stage = |(name, _): &(String, f64)| {
+        Column::new(name, rows, |row| Some(row.stages_ms.iter().find(|stage| stage.0 == *name)?.1))
+    };
+    let stages: Vec<_> = rows.iter().take(1).flat_map(|row| &row.stages_ms).map(stage).collect();
+    text + &table("Inlay's stages, ms", rows, &stages.iter().collect::<Vec<_>>())
+}
+
+fn table(title: &str, rows: &[Row], columns: &[&Column]) -> String {
+    let names = rows.iter().map(|row| row.name.replace('|', "\\|"));
+    let names = once(title.into()).chain(names).chain(["geometric mean".into()]).collect();
+    let has_mean = columns.iter().any(|column| column.is_ratio);
+    let mut lines = vec![String::from("|"); 1 + rows.len() + usize::from(has_mean)];
+    let mut rule = String::from("|");
+    for (index, cells) in once(names).chain(columns.iter().map(|it| it.cells())).enumerate() {
+        let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+        rule += &format!("-{}{}|", "-".repeat(width), if index == 0 { '-' } else { ':' });
+        for (line, cell) in lines.iter_mut().zip(cells) {
+            let cell =
+                if index == 0 { format!("{cell:width$}") } else { format!("{cell:>width$}") };
+            *line += &format!(" {cell} |");
+        }
+    }
+    lines.insert(1, rule);
+    format!("\n{}\n", lines.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn means_are_geometric_and_leave_out_what_was_not_measured() {
+        let row = |name: &str, [inlay, cranelift, native]: [Option<f64>; 3]| Row {
+            name: name.into(),
+            inlay: Figures { run_ms: inlay, ..Figures::default() },
+            cranelift: Figures { run_ms: cranelift, ..Figures::default() },
+            native: Figures { run_ms: native, ..Figures::default() },
+            ..Row::default()
+        };
+        let rows =
+            [row("a", [Some(8.0), Some(4.0), Some(2.0)]), row("b", [Some(8.0), Some(1.0), None])];
+        let expected = "
+| Run time, ms   | Inlay | Cranelift | native | Inlay / Cranelift | Inlay / native | Cranelift / native |
+|----------------|------:|----------:|-------:|------------------:|---------------:|-------------------:|
+| a              |   8.0 |       4.0 |    2.0 |              2.00 |           4.00 |               2.00 |
+| b              |   8.0 |       1.0 |      - |              8.00 |              - |                  - |
+| geometric mean |       |           |        |              4.00 |           4.00 |               2.00 |
+";
+        let text = render(&rows);
+        assert!(text.contains(expected), "{text}");
+    }
+}
