@@ -241,6 +241,25 @@ impl Body {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Function(Body);
 
+impl Function {
+    /// A copy, such as one to keep while the builder goes on to another function.
+    pub fn try_clone(&self) -> Result<Self, inlay_base::OutOfMemory> {
+        let mut copy = Body { conv: self.conv, ..Body::default() };
+        copy.params.extend_from_slice(&self.params)?;
+        copy.results.extend_from_slice(&self.results)?;
+        copy.insts.extend_from_slice(&self.insts)?;
+        copy.positions.extend_from_slice(&self.positions)?;
+        copy.blocks.extend_from_slice(&self.blocks)?;
+        copy.edges.extend_from_slice(&self.edges)?;
+        copy.preds.extend_from_slice(&self.preds)?;
+        copy.lists.extend_from_slice(&self.lists)?;
+        copy.cases.extend_from_slice(&self.cases)?;
+        copy.calls.extend_from_slice(&self.calls)?;
+        copy.slots.extend_from_slice(&self.slots)?;
+        Ok(Self(copy))
+    }
+}
+
 impl Deref for Function {
     type Target = Body;
 

@@ -2,8 +2,9 @@
 //!
 //! A run calls `@main`, a `c` function that returns one `i64`. Its parameters are the first few of
 //! [`MAIN_PARAMS`], and the very first is the address of a scratch buffer. The memory after the
-//! buffer faults. The module may use the [`External`]s. Every run starts from the same buffer and
-//! arguments, so a module's text is all that is needed to repeat it.
+//! buffer faults. The module may use the [`External`]s. It must end soon, and within its stack.
+//! Every run starts from the same buffer and arguments, so a module's text is all that is needed to
+//! repeat it.
 
 use std::fmt;
 

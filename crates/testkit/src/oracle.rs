@@ -1,15 +1,12 @@
 //! Runs a test module in the reference interpreter.
 
 use inlay_ir::interpret::{Fault, Host, HostCall, Interpreter, Stop, symbol_address};
-use inlay_ir::{Module, Symbol};
+use inlay_ir::{Module, Symbol, TrapCode};
 
 use crate::contract::{End, External, Outcome, digest, initial_buffer, main_args, poke};
 
 /// Any address will do, since none reaches an outcome. This one does not fit in 32 bits.
 const BUFFER: u64 = 0x7123_4567_8000;
-
-/// Far more than a generated module needs, so that a wrongly endless one is reported.
-const FUEL: u64 = 50_000_000;
 
 struct World<'m> {
     module: &'m Module,
@@ -63,7 +60,9 @@ pub(crate) fn run(module: &Module) -> (Result<u64, Stop>, Vec<u8>) {
     let count = module.function(main).map_or(0, |function| function.params.len());
     let mut world = World { module, buffer: initial_buffer() };
     let mut interpreter = Interpreter::default();
-    interpreter.fuel = Some(FUEL);
+    // Far more than a generated module needs, so that only an endless one runs out.
+    let insts: usize = module.functions().map(|(_, function)| function.insts.len()).sum();
+    interpreter.fuel = Some(500_000 + 400 * insts as u64);
     let results = interpreter.run(module, &mut world, main, &main_args(BUFFER)[..count]);
     (results.map(|results| results[0]), world.buffer)
 }
@@ -74,7 +73,9 @@ pub fn interpret(module: &Module) -> Result<Outcome, Stop> {
     let (result, buffer) = run(module);
     let end = match result {
         Ok(bits) => End::Returned(bits),
-        Err(Stop::Trap { code, pos, .. }) => End::trap(code, pos),
+        Err(Stop::Trap { code, pos, .. }) if code != TrapCode::STACK_OVERFLOW => {
+            End::trap(code, pos)
+        }
         Err(stop) => return Err(stop),
     };
     Ok(Outcome { end, buffer })

@@ -36,7 +36,7 @@ use crate::dice::Dice;
 pub fn generate(bytes: &mut Unstructured<'_>, size: usize) -> Module {
     let mut dice = Dice(bytes);
     let mut plan = Plan::new(&mut dice, size);
-    let traps_to_avoid = if dice.one_in(5) { dice.below(8) } else { 64 };
+    let traps_to_avoid = if dice.one_in(4) { dice.below(3) } else { 64 };
     let mut module = Module::default();
     for external in External::ALL {
         module.declare(external.name()).expect("the name is new");

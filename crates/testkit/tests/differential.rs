@@ -1,0 +1,31 @@
+//! Each stage against the interpreter, on seeded modules.
+
+use inlay_ir::Opcode;
+use inlay_testkit::check::{self, Failure};
+use inlay_testkit::{run_seed, run_seeds};
+
+#[test]
+fn the_text_form_round_trips() {
+    run_seeds(0..200, 60, check::round_trip);
+}
+
+#[test]
+fn the_optimiser_keeps_meaning() {
+    run_seeds(0..400, 20, check::optimizer);
+    run_seeds(400..600, 100, check::optimizer);
+}
+
+#[test]
+fn a_failure_shrinks_to_little_more_than_its_cause() {
+    let dislikes_bswap: check::Check = |module, _| {
+        check::round_trip(module, 0)?;
+        let mut insts = module.functions().flat_map(|(_, function)| function.insts.iter());
+        let failure = Failure { stage: "scanning".into(), message: "bswap".into() };
+        if insts.any(|inst| inst.op == Opcode::Bswap) { Err(failure) } else { Ok(()) }
+    };
+    let (seed, report) =
+        (0..).find_map(|seed| Some((seed, run_seed(seed, 100, dislikes_bswap)?))).unwrap();
+    let (whole, small) = (inlay_testkit::seeded_module(seed, 100).to_string(), report.to_string());
+    assert!(small.contains("= bswap") && small.len() * 10 < whole.len(), "{small}");
+    assert!(inlay_ir::text::parse(&small, &Default::default()).is_ok());
+}
