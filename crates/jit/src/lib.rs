@@ -19,6 +19,7 @@ pub use inlay_codegen::{
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};
 pub use inlay_ir::*;
+pub use inlay_opt::*;
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 pub use inlay_runtime::*;
 
