@@ -1,0 +1,132 @@
+//! The pipeline.
+
+use inlay_base::{Error, Limit, Result};
+use inlay_ir::Function;
+use inlay_ir::verify::Verifier;
+
+use crate::emit::Emitter;
+use crate::flow::Flow;
+use crate::regalloc::{Allocator, Checker, Input};
+use crate::select::{Selection, Uses};
+use crate::{Code, Settings, Target};
+
+/// A step of the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Counting uses, finding loops and estimating frequencies.
+    Analyse,
+    /// Selecting instructions.
+    Select,
+    /// Allocating registers.
+    Allocate,
+    /// Laying out blocks and encoding.
+    Emit,
+}
+
+impl Stage {
+    /// Every stage, in order.
+    pub const ALL: [Self; 4] = [Self::Analyse, Self::Select, Self::Allocate, Self::Emit];
+
+    /// A name for reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Analyse => "analyse",
+            Self::Select => "select",
+            Self::Allocate => "allocate",
+            Self::Emit => "emit",
+        }
+    }
+}
+
+/// Compiles functions for one target. Reuse it: once warm, it stops allocating. Its output depends
+/// only on the function and the settings, and it stays usable after any error.
+pub struct Compiler<T: Target> {
+    target: T,
+    uses: Uses,
+    flow: Flow,
+    selection: Selection<T>,
+    allocator: Allocator,
+    emitter: Emitter,
+    verifier: Verifier,
+    checker: Checker,
+    code: Code,
+}
+
+impl<T: Target> Compiler<T> {
+    /// A compiler for `target`. This does not allocate.
+    pub fn new(target: T) -> Self {
+        Self {
+            target,
+            uses: Uses::default(),
+            flow: Flow::default(),
+            selection: Selection::default(),
+            allocator: Allocator::default(),
+            emitter: Emitter::default(),
+            verifier: Verifier::default(),
+            checker: Checker::default(),
+            code: Code::default(),
+        }
+    }
+
+    /// The target that it compiles for.
+    pub fn target(&self) -> T {
+        self.target
+    }
+
+    /// Compiles a function. The code stays valid until the next one.
+    pub fn compile(&mut self, function: &Function, settings: &Settings) -> Result<&Code> {
+        self.compile_observed(function, settings, &mut |_| {})
+    }
+
+    /// As [`compile`](Self::compile), and calls `finished` as each stage ends.
+    pub fn compile_observed(
+        &mut self,
+        function: &Function,
+        settings: &Settings,
+        finished: &mut dyn FnMut(Stage),
+    ) -> Result<&Code> {
+        admit::<T>(function, settings)?;
+        if settings.self_check {
+            self.verifier.verify(function)?;
+        }
+        self.uses.count_all(function)?;
+        self.flow.estimate(function, |block| self.uses.calls[block])?;
+        finished(Stage::Analyse);
+
+        self.selection.select(self.target, function, &mut self.uses, settings)?;
+        finished(Stage::Select);
+
+        let (registers, flow) = (T::REGISTERS, &self.flow);
+        let input =
+            Input { body: function, flow, registers, available: registers.available(settings) };
+        let allocation = self.allocator.allocate(input, &mut self.selection.machine)?;
+        if settings.self_check {
+            self.checker.check(input, &self.selection.machine, allocation)?;
+        }
+        finished(Stage::Allocate);
+
+        self.emitter.emit(
+            self.target,
+            input,
+            &self.selection,
+            allocation,
+            settings,
+            &mut self.code,
+        )?;
+        finished(Stage::Emit);
+        Ok(&self.code)
+    }
+}
+
+fn admit<T: Target>(function: &Function, settings: &Settings) -> Result<()> {
+    let refuse = |cause| Err(Error::Invalid { operation: "compile", cause });
+    if function.blocks.is_empty() {
+        return refuse("the function is empty");
+    }
+    if usize::from(settings.pinned) > T::REGISTERS.pins.len() {
+        return refuse("at most four registers can be pinned");
+    }
+    settings.limits.check(Limit::Instructions, function.insts.len())?;
+    settings.limits.check(Limit::Blocks, function.blocks.len())
+}

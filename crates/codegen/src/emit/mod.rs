@@ -1,0 +1,302 @@
+//! Emission: laying out blocks, and handing each instruction and move to the target's encoder.
+
+mod layout;
+
+use inlay_base::{Id, IdVec, Result, Vec};
+use inlay_ir::{Block, Body, CallConv, Edge, Slot, Type};
+
+use crate::asm::{Asm, Label};
+use crate::flow::Flow;
+use crate::frame::Frame;
+use crate::machine::{Constant, Kind, MInst, Machine, Transfer, VReg};
+use crate::reg::Reg;
+use crate::regalloc::{Allocation, Input, Loc, Move};
+use crate::select::Selection;
+use crate::{Callee, Code, Operands, Place, Settings, Source, Target};
+use layout::Layout;
+
+#[derive(Default)]
+pub struct Emitter {
+    asm: Asm,
+    layout: Layout,
+    slot_offsets: IdVec<Slot, u32>,
+    /// Edges whose moves wait for the end of the warm or cold code.
+    stubs: Vec<(Label, Edge)>,
+    /// The label of each edge out of a switch, and then of each case.
+    labels: Vec<Label>,
+}
+
+impl Emitter {
+    pub fn emit<T: Target>(
+        &mut self,
+        target: T,
+        Input { body, flow, .. }: Input<'_>,
+        selection: &Selection<T>,
+        allocation: &Allocation,
+        settings: &Settings,
+        code: &mut Code,
+    ) -> Result<()> {
+        let machine = &selection.machine;
+        let frame = Frame::new::<T>(body, machine, allocation, settings, &mut self.slot_offsets)?;
+        self.layout.arrange(body, flow, machine, allocation)?;
+        self.stubs.clear();
+        self.asm.clear();
+        // A block's label has the block's number.
+        self.asm.reserve_labels(body.blocks.len())?;
+        self.asm.align(T::FUNCTION_ALIGN);
+        let handler = settings.trap_handler.map(|_| self.asm.label());
+
+        let mut writer = Writer {
+            target,
+            body,
+            flow,
+            machine,
+            selection,
+            allocation,
+            frame,
+            handler,
+            traps: false,
+            e: self,
+        };
+        writer.blocks()?;
+        writer.trap_stubs(settings);
+        code.frame_bytes = frame.size;
+        self.asm.finish::<T>(&settings.limits, code)
+    }
+}
+
+struct Writer<'a, T: Target> {
+    target: T,
+    body: &'a Body,
+    flow: &'a Flow,
+    machine: &'a Machine,
+    selection: &'a Selection<T>,
+    allocation: &'a Allocation,
+    frame: Frame,
+    /// The code that calls the trap handler, if there is one.
+    handler: Option<Label>,
+    traps: bool,
+    e: &'a mut Emitter,
+}
+
+impl<T: Target> Writer<'_, T> {
+    fn blocks(&mut self) -> Result<()> {
+        self.e.asm.pos = self.body.positions[Id::new(0)];
+        self.target.prologue(&mut self.e.asm, &self.frame);
+        let count = self.e.layout.order.len();
+        for place in 0..count {
+            let block = self.e.layout.order[place];
+            let last_of_its_part = place + 1 == self.e.layout.warm || place + 1 == count;
+            let next = if last_of_its_part { Block::NONE } else { self.e.layout.order[place + 1] };
+            if self.e.layout.wants_alignment(self.flow, self.machine, block) {
+                self.e.asm.align(T::LOOP_ALIGN);
+            }
+            self.e.asm.bind(Label::new(block.index()));
+            self.block(block, next)?;
+            while last_of_its_part && let Some((label, edge)) = self.e.stubs.pop() {
+                self.e.asm.bind(label);
+                self.follow(edge, Block::NONE);
+            }
+        }
+        Ok(())
+    }
+
+    fn trap_stubs(&mut self, settings: &Settings) {
+        for index in 0..self.e.asm.trap_stubs.len() {
+            let stub = self.e.asm.trap_stubs[index];
+            self.e.asm.bind(stub.label);
+            self.e.asm.pos = stub.pos;
+            self.trap(stub.code);
+        }
+        if let (true, Some(label), Some(symbol)) = (self.traps, self.handler, settings.trap_handler)
+        {
+            self.e.asm.bind(label);
+            self.target.trap_handler(&mut self.e.asm, symbol);
+        }
+    }
+
+    fn trap(&mut self, code: inlay_ir::TrapCode) {
+        self.traps = true;
+        self.e.asm.trap_site(code);
+        self.target.trap(&mut self.e.asm, self.handler);
+    }
+
+    /// Writes a block that `next` follows.
+    fn block(&mut self, block: Block, next: Block) -> Result<()> {
+        let mut edits = self.allocation.edits_in(block);
+        let insts = self.machine.blocks[block].insts;
+        for (at, inst) in (insts.start..).zip(&self.machine.insts[insts.range()]) {
+            while let [edit, rest @ ..] = edits
+                && edit.before == at
+            {
+                self.copy(edit.mv, inst.rules.contains(crate::machine::Rules::READS_FLAGS));
+                edits = rest;
+            }
+            self.e.asm.pos = self.body.positions[inst.origin];
+            match inst.kind {
+                Kind::Op(op) => {
+                    let operands = self.operands(inst);
+                    self.target.encode(&mut self.e.asm, &self.selection.ops[op as usize], operands);
+                }
+                _ => self.core_inst(inst, block, next)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn operands(&self, inst: &MInst) -> Operands {
+        let spilled =
+            |place: usize| inst.src_regs[place] == Reg::NONE && inst.src[place] != VReg::NONE;
+        let slot = [0, 1]
+            .into_iter()
+            .find(|&place| spilled(place))
+            .map_or(0, |place| self.spill_offset(self.allocation.group_of[inst.src[place]]));
+        Operands { dst: inst.dst_reg, src: inst.src_regs, slot }
+    }
+
+    fn core_inst(&mut self, inst: &MInst, block: Block, next: Block) -> Result<()> {
+        let (target, operands) = (self.target, self.operands(inst));
+        let first_edge = Edge::new(self.body.blocks[block].succs.start as usize);
+        let dst = Place::Reg(inst.dst_reg);
+        let src = operands.src[0].some().map_or(Place::Stack(operands.slot), Place::Reg);
+        let ty = |vreg: VReg| self.machine.vregs[vreg].ty;
+        let asm = &mut self.e.asm;
+        let mut copy = |ty, to, from| target.copy(asm, ty, to, Source::Place(from), false);
+        match inst.kind {
+            Kind::Op(_) | Kind::Entry(_) => {}
+            Kind::Copy if dst == src => {}
+            Kind::Copy => copy(ty(inst.src[0]), dst, src),
+            Kind::Wrap => copy(Type::I32, dst, src),
+            Kind::ReadPinned(pin) => copy(Type::I64, dst, Place::Reg(pin)),
+            Kind::WritePinned(pin) => copy(Type::I64, Place::Reg(pin), src),
+            Kind::ReadArg(offset) => {
+                copy(ty(inst.dst), dst, Place::Stack(self.frame.size + offset))
+            }
+            Kind::ReadResult(offset) => copy(ty(inst.dst), dst, Place::Stack(offset)),
+            Kind::TrapIf(cond, code) => {
+                let label = asm.trap_label(code);
+                target.branch(asm, self.selection.conds[cond as usize], operands, true, label);
+            }
+            Kind::Call(transfer) => {
+                let data = &self.machine.transfers[transfer];
+                let popped = if data.conv == CallConv::Fast { data.arg_bytes } else { 0 };
+                target.call(asm, callee(self.machine, transfer), popped);
+            }
+            Kind::TailCall(transfer) => {
+                let arg_bytes = self.machine.transfers[transfer].arg_bytes;
+                target.tail_call(asm, &self.frame, callee(self.machine, transfer), arg_bytes);
+            }
+            Kind::Return(_) => target.ret(asm, &self.frame),
+            Kind::Trap(code) => self.trap(code),
+            Kind::Jump => self.follow(first_edge, next),
+            Kind::Branch(cond) => {
+                self.branch(self.selection.conds[cond as usize], operands, first_edge, next)?
+            }
+            Kind::Switch => self.switch(operands, block)?,
+        }
+        Ok(())
+    }
+
+    fn destination(&self, edge: Edge) -> Block {
+        self.e.layout.forward[self.body.edges[edge].to]
+    }
+
+    /// Writes an edge's moves here, and jumps unless it leads to `next`.
+    fn follow(&mut self, edge: Edge, next: Block) {
+        self.allocation.moves_on(edge).iter().for_each(|&mv| self.copy(mv, false));
+        let to = self.destination(edge);
+        if to != next {
+            self.target.jump(&mut self.e.asm, Label::new(to.index()));
+        }
+    }
+
+    /// A label that takes an edge: its block's, or a stub's if it has moves.
+    fn label_of(&mut self, edge: Edge) -> Result<Label> {
+        if self.allocation.moves_on(edge).is_empty() {
+            return Ok(Label::new(self.destination(edge).index()));
+        }
+        let label = self.e.asm.label();
+        self.e.stubs.push((label, edge))?;
+        Ok(label)
+    }
+
+    fn branch(&mut self, cond: T::Cond, operands: Operands, then: Edge, next: Block) -> Result<()> {
+        let otherwise = Edge::new(then.index() + 1);
+        let has_moves = |edge| !self.allocation.moves_on(edge).is_empty();
+        // The conditional branch takes one edge, and the code after it takes the other.
+        let rank = |edge| {
+            (
+                self.destination(edge) == next,
+                has_moves(edge),
+                core::cmp::Reverse(self.flow.edges[edge]),
+            )
+        };
+        let (taken, rest) =
+            if rank(then) > rank(otherwise) { (otherwise, then) } else { (then, otherwise) };
+        let is_hot =
+            self.flow.edges[taken] > self.flow.edges[rest] / 2 || self.destination(rest) != next;
+        if has_moves(taken) && is_hot {
+            // Going out of line and back would cost the hot edge a second jump.
+            let skip = if has_moves(rest) { self.e.asm.label() } else { self.label_of(rest)? };
+            self.target.branch(&mut self.e.asm, cond, operands, rest == then, skip);
+            self.follow(taken, Block::NONE);
+            if skip.index() >= self.body.blocks.len() {
+                self.e.asm.bind(skip);
+                self.follow(rest, next);
+            }
+        } else {
+            let label = self.label_of(taken)?;
+            self.target.branch(&mut self.e.asm, cond, operands, taken == then, label);
+            self.follow(rest, next);
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self, operands: Operands, block: Block) -> Result<()> {
+        self.e.labels.clear();
+        for edge in self.body.edges_out(block) {
+            let label = self.label_of(edge)?;
+            self.e.labels.push(label)?;
+        }
+        let Emitter { labels, asm, .. } = &mut *self.e;
+        let edges = labels.len();
+        for &case in &self.body.cases[self.body.insts[self.body.terminator(block)].span().range()] {
+            labels.push(labels[case as usize])?;
+        }
+        self.target.switch(asm, operands, &labels[edges..], labels[0]);
+        Ok(())
+    }
+
+    #[inline]
+    fn spill_offset(&self, group: VReg) -> u32 {
+        self.frame.spills + 8 * self.allocation.slot_of[group]
+    }
+
+    #[inline]
+    fn source(&self, loc: Loc) -> Source {
+        Source::Place(match loc {
+            Loc::Reg(reg) => Place::Reg(reg),
+            Loc::Spill(group) => Place::Stack(self.spill_offset(group)),
+            Loc::Outgoing(offset) => Place::Stack(offset),
+            Loc::Incoming(offset) => Place::Stack(self.frame.size + offset),
+            Loc::Constant(vreg) => {
+                return match self.machine.constants[self.machine.vregs[vreg].constant] {
+                    Constant::Bits(bits) => Source::Bits(bits),
+                    Constant::Symbol(symbol) => Source::Symbol(symbol),
+                    Constant::Slot(slot) => Source::FrameAddr(self.e.slot_offsets[slot]),
+                };
+            }
+        })
+    }
+
+    fn copy(&mut self, mv: Move, keep_flags: bool) {
+        if let (Source::Place(to), from) = (self.source(mv.to), self.source(mv.from)) {
+            self.target.copy(&mut self.e.asm, mv.ty, to, from, keep_flags);
+        }
+    }
+}
+
+fn callee(machine: &Machine, transfer: Transfer) -> Callee {
+    machine.transfers[transfer].callee.map_or(Callee::Indirect, Callee::Direct)
+}

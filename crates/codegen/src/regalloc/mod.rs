@@ -1,0 +1,132 @@
+//! Register allocation: one forward walk over SSA, with the spill code decided afterwards.
+//!
+//! 1. [`liveness`] lists each value's uses, finds where it is live, and passes hints backwards.
+//! 2. [`scan`] walks the blocks in order with a model of the registers. A value that is needed but
+//!    absent is reloaded, and when no register is free the value whose next use is furthest away
+//!    leaves. [`entry`] chooses what the registers hold where paths merge and where loops begin,
+//!    and [`calls`] moves values to where a convention wants them.
+//! 3. [`edges`] decides where each value is stored, and joins the blocks' states with moves.
+//! 4. [`slots`] gives frame slots to the values that turned out to need one.
+//!
+//! The walk commits to as little as it can. An eviction only notes that a store could go there. Once
+//! all of a value's evictions are known, it is stored at those or at its definition, whichever runs
+//! less often, and not at all if nothing reloads it. Likewise a register is filled on an edge only
+//! if something later reads it. So in
+//!
+//! ```text
+//! loop:  i = param(0, j)
+//!        if rare { call f }
+//!        j = i + 1
+//! ```
+//!
+//! `i` is saved before the call and restored after it, and the hot path has no spill code.
+//!
+//! Values that flow into one block parameter form a *group*, as far as their lives do not overlap. A
+//! group has one spill slot and one preferred register, so most edges need no moves.
+
+mod calls;
+mod check;
+mod edges;
+mod entry;
+mod liveness;
+mod loops;
+mod moves;
+mod registers;
+mod scan;
+mod slots;
+mod state;
+
+use inlay_base::{IdVec, Result, Span, Vec};
+use inlay_ir::{Block, Body, Edge, Type};
+
+pub(crate) use check::Checker;
+
+use crate::abi::Registers;
+use crate::flow::Flow;
+use crate::machine::{Machine, VReg};
+use crate::reg::{Reg, RegSet};
+use state::{Pass, Tables};
+
+/// Where a value can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Loc {
+    Reg(Reg),
+    /// The spill slot of this group.
+    Spill(VReg),
+    /// This offset in the area for a callee's stack arguments.
+    Outgoing(u32),
+    /// This offset in the area for the function's own stack arguments and results.
+    Incoming(u32),
+    /// Nowhere: this constant is made anew.
+    Constant(VReg),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Move {
+    pub ty: Type,
+    pub to: Loc,
+    pub from: Loc,
+}
+
+/// A move that goes before an instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edit {
+    pub before: u32,
+    pub mv: Move,
+}
+
+/// The allocator's output, beside the registers that it writes into the instructions. Moves run in
+/// order. An edge's moves put each argument where the next block expects its parameter.
+#[derive(Debug, Default)]
+pub(crate) struct Allocation {
+    pub edits: Vec<Edit>,
+    pub block_edits: IdVec<Block, Span>,
+    pub moves: Vec<Move>,
+    pub edge_moves: IdVec<Edge, Span>,
+    /// The slot of each group that needs one.
+    pub slot_of: IdVec<VReg, u32>,
+    /// The group of each spilled value, for sources that are read from their slots.
+    pub group_of: IdVec<VReg, VReg>,
+    /// The number of eight-byte spill slots.
+    pub slots: u32,
+    /// Every available register that the function, or a callee, may change.
+    pub written: RegSet,
+}
+
+impl Allocation {
+    #[inline]
+    pub fn edits_in(&self, block: Block) -> &[Edit] {
+        &self.edits[self.block_edits[block].range()]
+    }
+
+    #[inline]
+    pub fn moves_on(&self, edge: Edge) -> &[Move] {
+        &self.moves[self.edge_moves[edge].range()]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    /// The source of the blocks and edges.
+    pub body: &'a Body,
+    pub flow: &'a Flow,
+    pub registers: &'static Registers,
+    pub available: RegSet,
+}
+
+#[derive(Default)]
+pub(crate) struct Allocator {
+    tables: Tables,
+}
+
+impl Allocator {
+    pub fn allocate(&mut self, input: Input<'_>, machine: &mut Machine) -> Result<&Allocation> {
+        let mut pass = Pass::new(input, machine, &mut self.tables)?;
+        pass.analyse()?;
+        pass.scan()?;
+        pass.join_blocks()?;
+        pass.place_edits()?;
+        pass.assign_slots()?;
+        Ok(&self.tables.out)
+    }
+}

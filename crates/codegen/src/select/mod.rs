@@ -1,0 +1,472 @@
+//! Instruction selection: one backward walk from IR to the machine form.
+//!
+//! Users are seen before what they use. A value gets a virtual register when a user asks for one, and
+//! an instruction whose value got none is skipped. So a target fuses an operand by simply reading it
+//! and asking for its operands instead, and dead code costs nothing.
+
+mod transfer;
+mod uses;
+
+use inlay_base::{Error, Id, IdVec, Result, Span, Vec};
+use inlay_ir::{Block, Body, Effect, Inst, IntCond, Opcode, Pin, Type, Value};
+
+pub(crate) use uses::Uses;
+
+use crate::machine::{Constant, ConstantId, Kind, MBlock, MInst, Machine, Rules, VReg, VRegData};
+use crate::reg::Reg;
+use crate::{Settings, Target};
+
+/// How many instructions a load may move past to reach its user.
+const LOAD_REACH: usize = 12;
+
+/// What a branch tests, and the operands that the branch itself reads.
+#[derive(Clone, Copy, Debug)]
+pub struct Test<C> {
+    /// The target's condition.
+    pub cond: C,
+    /// The rules for `src`.
+    pub rules: Rules,
+    /// The sources.
+    pub src: [VReg; 3],
+}
+
+impl<C> Test<C> {
+    /// A test of the condition flags.
+    #[inline]
+    pub fn flags(cond: C) -> Self {
+        Self { cond, rules: Rules::READS_FLAGS, src: [VReg::NONE; 3] }
+    }
+
+    /// A test of a register.
+    #[inline]
+    pub fn register(cond: C, src: VReg) -> Self {
+        Self { cond, rules: Rules::NONE, src: [src, VReg::NONE, VReg::NONE] }
+    }
+}
+
+/// The comparison behind a condition.
+#[derive(Clone, Copy, Debug)]
+pub enum Condition {
+    /// Whether this integer is not zero (true) or is zero (false).
+    NonZero(Value, bool),
+    /// An `icmp`, `fcmp` or `overflows`.
+    Predicate(Inst),
+}
+
+/// The output of selection.
+pub(crate) struct Selection<T: Target> {
+    pub machine: Machine,
+    pub ops: Vec<T::Op>,
+    pub conds: Vec<T::Cond>,
+    vregs: IdVec<Value, VReg>,
+}
+
+impl<T: Target> Default for Selection<T> {
+    fn default() -> Self {
+        Self {
+            machine: Machine::default(),
+            ops: Vec::new(),
+            conds: Vec::new(),
+            vregs: IdVec::default(),
+        }
+    }
+}
+
+impl<T: Target> Selection<T> {
+    pub fn select(
+        &mut self,
+        target: T,
+        body: &Body,
+        uses: &mut Uses,
+        settings: &Settings,
+    ) -> Result<()> {
+        self.reset(body)?;
+        let (block, root, origin) = Default::default();
+        let pinned = settings.pinned;
+        let mut s = Selector {
+            body,
+            out: self,
+            uses,
+            pinned,
+            block,
+            root,
+            origin,
+            repeated: false,
+            error: None,
+        };
+        if let Some(crate::StackLimit::Pinned(pin, _)) = settings.stack_limit {
+            s.pin(pin);
+        }
+        for block in body.blocks.ids().rev() {
+            s.select_block(target, block)?;
+            if let Some(error) = s.error {
+                return Err(error);
+            }
+        }
+        // Each IR instruction's sequence went in backwards, like the instructions themselves.
+        let machine = &mut self.machine;
+        machine.insts.reverse();
+        let len = machine.insts.len() as u32;
+        for block in machine.blocks.iter_mut() {
+            block.insts = Span { start: len - block.insts.end, end: len - block.insts.start };
+        }
+        Ok(())
+    }
+
+    fn reset(&mut self, body: &Body) -> Result<()> {
+        self.ops.clear();
+        self.conds.clear();
+        self.vregs.reset(body.insts.len(), VReg::NONE)?;
+        let m = &mut self.machine;
+        m.insts.clear();
+        m.blocks.reset(body.blocks.len(), MBlock::default())?;
+        m.edge_args.reset(body.edges.len(), Span::default())?;
+        m.lists.clear();
+        m.constants.clear();
+        m.transfers.clear();
+        m.passed.clear();
+        (m.outgoing_bytes, m.calls, m.changes_pins) = (0, false, false);
+        m.vregs.clear();
+        let scratch = [Type::I64, Type::F64].map(|ty| VRegData {
+            ty,
+            constant: ConstantId::NONE,
+            block: Block::NONE,
+        });
+        m.vregs.extend(scratch)?;
+        transfer::measure_incoming::<T>(body, m);
+        Ok(())
+    }
+}
+
+/// A target's view of selection. Methods do not return errors: the core collects them.
+pub struct Selector<'a, T: Target> {
+    /// The function.
+    pub body: &'a Body,
+    out: &'a mut Selection<T>,
+    uses: &'a mut Uses,
+    pinned: u8,
+    block: Block,
+    /// The instruction being selected.
+    root: Value,
+    origin: Value,
+    /// Whether a comparison is being selected that other users will select too.
+    repeated: bool,
+    error: Option<Error>,
+}
+
+impl<'a, T: Target> Selector<'a, T> {
+    /// The instruction that yields `value`.
+    #[inline(always)]
+    pub fn inst(&self, value: Value) -> &'a Inst {
+        &self.body.insts[value]
+    }
+
+    /// The virtual register of `value`; none for an absent operand.
+    #[inline(always)]
+    pub fn reg(&mut self, value: Value) -> VReg {
+        match self.out.vregs.lookup(value) {
+            Some(&VReg::NONE) => self.first_reg(value),
+            Some(&vreg) => vreg,
+            None => VReg::NONE,
+        }
+    }
+
+    #[inline]
+    fn first_reg(&mut self, value: Value) -> VReg {
+        let inst = self.inst(value);
+        let vreg = match inst.op {
+            Opcode::Const => self.constant(inst.ty, inst.imm),
+            Opcode::SymbolAddr => self.rematerialised(inst.ty, Constant::Symbol(inst.symbol())),
+            Opcode::SlotAddr => self.rematerialised(inst.ty, Constant::Slot(inst.slot())),
+            _ => self.temp(inst.ty),
+        };
+        self.out.vregs[value] = vreg;
+        vreg
+    }
+
+    /// A new virtual register, to be defined once.
+    #[inline]
+    pub fn temp(&mut self, ty: Type) -> VReg {
+        let added = self.out.machine.vregs.add(VRegData {
+            ty,
+            constant: ConstantId::NONE,
+            block: Block::NONE,
+        });
+        self.note(added).unwrap_or_default()
+    }
+
+    /// A virtual register that holds a constant.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> VReg {
+        self.rematerialised(ty, Constant::Bits(bits & ty.mask()))
+    }
+
+    fn rematerialised(&mut self, ty: Type, constant: Constant) -> VReg {
+        let m = &mut self.out.machine;
+        let added = m
+            .constants
+            .add(constant)
+            .and_then(|constant| m.vregs.add(VRegData { ty, constant, block: Block::NONE }));
+        self.note(added).unwrap_or_default()
+    }
+
+    /// The register of `pin`.
+    #[inline]
+    pub fn pin(&mut self, pin: Pin) -> Reg {
+        if pin as u8 >= self.pinned {
+            let cause = "the settings do not pin this register";
+            self.error.get_or_insert(Error::Invalid { operation: pin.name(), cause });
+        }
+        T::REGISTERS.pin(pin)
+    }
+
+    /// Appends an operation. `dst` is [`VReg::NONE`] if it yields nothing.
+    #[inline(always)]
+    pub fn emit<const N: usize>(&mut self, op: T::Op, rules: Rules, dst: VReg, src: [VReg; N]) {
+        let kind = Kind::Op(self.out.ops.len() as u32);
+        let pushed = self.out.ops.push(op);
+        self.note(pushed);
+        self.push(kind, rules, dst, src);
+    }
+
+    /// Appends an operation that yields a new virtual register of type `ty`.
+    #[inline]
+    pub fn compute<const N: usize>(
+        &mut self,
+        op: T::Op,
+        rules: Rules,
+        ty: Type,
+        src: [VReg; N],
+    ) -> VReg {
+        let dst = self.temp(ty);
+        self.emit(op, rules, dst, src);
+        dst
+    }
+
+    /// The instruction of `value`, if it is a pure `op` in this block that nothing else uses. Fusing
+    /// such an operand removes an instruction, and keeps no more values alive.
+    #[inline(always)]
+    pub fn sole(&self, value: Value, op: Opcode) -> Option<&'a Inst> {
+        self.body.insts.lookup(value).filter(|inst| inst.op == op && self.is_sole(value))
+    }
+
+    #[inline(always)]
+    fn is_sole(&self, value: Value) -> bool {
+        self.uses.count(value) == 1 && self.is_here(value)
+    }
+
+    #[inline(always)]
+    fn is_here(&self, value: Value) -> bool {
+        value.index() >= self.body.blocks[self.block].insts.start as usize
+    }
+
+    /// The instructions after `value` and before the one being selected.
+    #[inline]
+    fn between(&self, value: Value) -> &'a [Inst] {
+        self.body.insts.get(value.index() + 1..self.root.index()).unwrap_or_default()
+    }
+
+    /// The instruction of `value`, if it is a load that nothing else uses and that can wait until the
+    /// instruction being selected. To fuse it, call [`Self::absorb`].
+    #[inline]
+    pub fn movable_load(&self, value: Value) -> Option<&'a Inst> {
+        let load = self.sole(value, Opcode::Load).filter(|_| !self.repeated)?;
+        let (between, trap) = (self.between(value), load.mem().trap);
+        let passes = |inst: &Inst| match inst.op.effect() {
+            Effect::Reads => {
+                inst.op != Opcode::Load
+                    || trap.is_none()
+                    || inst.mem().trap.is_none_or(|other| Some(other) == trap)
+            }
+            Effect::Traps => trap.is_none(),
+            effect => effect < Effect::Writes,
+        };
+        (between.len() <= LOAD_REACH && between.iter().all(passes)).then_some(load)
+    }
+
+    /// Notes that the operations which follow do the work of `value`, and take its source position.
+    #[inline]
+    pub fn absorb(&mut self, value: Value) {
+        self.uses.absorb(value);
+        self.origin = value;
+    }
+
+    /// If the pure `value` can be computed as late as now, takes over its definition and returns its
+    /// register. That lets a test read the flags that computing it sets. `tested` is the condition.
+    pub fn take_over(&mut self, value: Value, tested: Value) -> Option<VReg> {
+        let only_test = |(place, inst): (usize, &Inst)| {
+            inst.op.effect() == Effect::Floating || value.index() + 1 + place == tested.index()
+        };
+        let between = self.between(value);
+        let last = self.is_here(value) && value < self.root && !self.repeated;
+        (last && between.len() <= LOAD_REACH && between.iter().enumerate().all(only_test)).then(
+            || {
+                self.uses.absorb(value);
+                self.reg(value)
+            },
+        )
+    }
+
+    /// The arithmetic just before the `overflows` instruction `test`, if it is the same operation.
+    pub fn arithmetic_of(&self, test: Value) -> Option<Value> {
+        let (inst, value) = (self.inst(test), Value::new(test.index().checked_sub(1)?));
+        let ([a, b, _], before) = (inst.args, self.inst(value));
+        let same = before.args[..2] == [a, b] || before.op.commutes() && before.args[..2] == [b, a];
+        (same && before.op == inst.overflow().opcode() && self.uses.count(value) > 0)
+            .then_some(value)
+    }
+
+    /// What to compare to learn whether `value` is not zero. A comparison is repeated for each user,
+    /// unless that would keep two operands alive across blocks.
+    #[inline]
+    pub fn condition(&mut self, value: Value) -> Condition {
+        let inst = self.inst(value);
+        let against = || self.body.constant(inst.args[1]);
+        let is_predicate = matches!(inst.op, Opcode::ICmp | Opcode::FCmp | Opcode::Overflows);
+        if !is_predicate || !self.is_here(value) && against().is_none() {
+            return Condition::NonZero(value, true);
+        }
+        self.repeated = value != self.root && !self.is_sole(value);
+        // A comparison whose own value is wanted may be repeated by a later user.
+        self.repeated |= self.uses.count(value) > 1;
+        match inst.int_cond() {
+            cond if inst.op == Opcode::ICmp && cond.is_equality() && against() == Some(0) => {
+                Condition::NonZero(inst.args[0], cond == IntCond::Ne)
+            }
+            _ => Condition::Predicate(*inst),
+        }
+    }
+
+    #[inline(always)]
+    fn note<V, E: Into<Error>>(&mut self, result: Result<V, E>) -> Option<V> {
+        result.map_err(|error| self.error = Some(error.into())).ok()
+    }
+
+    #[inline(always)]
+    fn push<const N: usize>(&mut self, kind: Kind, rules: Rules, dst: VReg, sources: [VReg; N]) {
+        let mut src = [VReg::NONE; 3];
+        src[..N].copy_from_slice(&sources);
+        self.defines(dst);
+        let inst = MInst {
+            kind,
+            rules,
+            dst,
+            src,
+            origin: self.origin,
+            dst_reg: Reg::NONE,
+            src_regs: [Reg::NONE; 3],
+        };
+        let pushed = self.out.machine.insts.push(inst);
+        self.note(pushed);
+    }
+
+    #[inline(always)]
+    fn defines(&mut self, vreg: VReg) {
+        if let Some(data) = self.out.machine.vregs.get_mut(vreg.index()) {
+            data.block = self.block;
+        }
+    }
+
+    fn select_block(&mut self, target: T, block: Block) -> Result<()> {
+        self.block = block;
+        self.pass_arguments()?;
+        let end = self.out.machine.insts.len();
+        for value in self.body.blocks[block].insts.ids().rev() {
+            let inst = self.inst(value);
+            let wanted = self.out.vregs[value] != VReg::NONE || inst.must_run();
+            if wanted && inst.op.effect() != Effect::Floating && !self.uses.is_absorbed(value) {
+                self.sequence(value, |s| s.select_inst(target, value))?;
+            }
+        }
+        if block.index() == 0 {
+            self.sequence(Value::new(0), Self::enter)?;
+        }
+        let start = self.out.machine.lists.len();
+        for &param in self.body.block_params(block) {
+            if self.uses.count(param) > 0 {
+                let vreg = self.reg(param);
+                self.defines(vreg);
+                self.out.machine.lists.push(vreg)?;
+            }
+        }
+        let m = &mut self.out.machine;
+        m.blocks[block].insts = Span::new(end, m.insts.len());
+        m.blocks[block].params = Span::new(start, m.lists.len());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn sequence(
+        &mut self,
+        root: Value,
+        select: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        (self.root, self.origin, self.repeated) = (root, root, false);
+        let start = self.out.machine.insts.len();
+        select(self)?;
+        let sequence = &mut self.out.machine.insts[start..];
+        if sequence.len() > 1 {
+            sequence.reverse();
+        }
+        Ok(())
+    }
+
+    fn pass_arguments(&mut self) -> Result<()> {
+        for edge in self.body.edges_out(self.block) {
+            let start = self.out.machine.lists.len();
+            for &param in self.body.block_params(self.body.edges[edge].to) {
+                if self.uses.count(param) > 0 {
+                    let arg = self.reg(self.body.edge_arg(edge, param));
+                    self.out.machine.lists.push(arg)?;
+                }
+            }
+            self.out.machine.edge_args[edge] = Span::new(start, self.out.machine.lists.len());
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn select_inst(&mut self, target: T, value: Value) -> Result<()> {
+        let inst = self.inst(value);
+        let operand = inst.args[0];
+        match inst.op {
+            Opcode::Arg | Opcode::Result => {}
+            Opcode::Zext | Opcode::RefCast | Opcode::Wrap => {
+                let kind = if inst.op == Opcode::Wrap { Kind::Wrap } else { Kind::Copy };
+                let (dst, src) = (self.reg(value), self.reg(operand));
+                self.push(kind, Rules::REUSE | Rules::SLOT0, dst, [src]);
+            }
+            Opcode::GetPinned => {
+                let (pin, dst) = (self.pin(inst.pin()), self.reg(value));
+                self.push(Kind::ReadPinned(pin), Rules::NONE, dst, []);
+            }
+            Opcode::SetPinned => {
+                let (pin, src) = (self.pin(inst.pin()), self.reg(operand));
+                self.out.machine.changes_pins = true;
+                self.push(Kind::WritePinned(pin), Rules::SLOT0, VReg::NONE, [src]);
+            }
+            Opcode::TrapIf | Opcode::Branch => {
+                let Test { cond, rules, src } = target.select_test(self, operand);
+                let index = self.out.conds.len() as u32;
+                self.out.conds.push(cond)?;
+                self.origin = value;
+                let is_branch = inst.op == Opcode::Branch;
+                let kind = if is_branch {
+                    Kind::Branch(index)
+                } else {
+                    Kind::TrapIf(index, inst.trap_code())
+                };
+                self.push(kind, rules, VReg::NONE, src);
+            }
+            Opcode::Switch => {
+                let (index, [first, second]) = (self.reg(operand), T::SWITCH_SCRATCH);
+                self.push(Kind::Switch, Rules::NONE, VReg::NONE, [index, first, second]);
+            }
+            Opcode::Jump => self.push(Kind::Jump, Rules::NONE, VReg::NONE, []),
+            Opcode::Trap => self.push(Kind::Trap(inst.trap_code()), Rules::NONE, VReg::NONE, []),
+            Opcode::Call | Opcode::TailCall => self.call(value)?,
+            Opcode::Return => self.leave(inst)?,
+            _ => target.select(self, value),
+        }
+        Ok(())
+    }
+}

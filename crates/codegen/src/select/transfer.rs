@@ -1,0 +1,125 @@
+//! Selection for the entry, calls and returns: putting values where a convention wants them.
+
+use inlay_base::{Result, Span};
+use inlay_ir::{Body, CallConv, Inst, Opcode, Type, Value};
+
+use super::Selector;
+use crate::Target;
+use crate::abi::{Assigner, Carriers, Passed};
+use crate::machine::{Kind, Machine, Rules, Transfer, TransferData, VReg};
+
+pub(super) fn measure_incoming<T: Target>(body: &Body, machine: &mut Machine) {
+    let convention = T::REGISTERS.convention(body.conv);
+    machine.incoming_arg_bytes = Assigner::area(&convention.args, body.params.iter().copied());
+    let result_bytes = Assigner::area(&convention.results, body.results.iter().copied());
+    machine.incoming_bytes = machine.incoming_arg_bytes + result_bytes;
+}
+
+impl<T: Target> Selector<'_, T> {
+    pub(super) fn enter(&mut self) -> Result<()> {
+        let (conv, args) = (self.body.conv, Span::new(0, self.body.params.len()));
+        let transfer = self.transfer(Kind::Entry, conv, Span::default())?;
+        self.receive(transfer, &T::REGISTERS.convention(conv).args, args, Kind::ReadArg)
+    }
+
+    pub(super) fn leave(&mut self, inst: &Inst) -> Result<()> {
+        let conv = self.body.conv;
+        let above_args = self.out.machine.incoming_arg_bytes;
+        let uses = self.send(
+            &T::REGISTERS.convention(conv).results,
+            self.body.list(inst.span()),
+            above_args,
+        )?;
+        self.transfer(Kind::Return, conv, uses).map(drop)
+    }
+
+    pub(super) fn call(&mut self, value: Value) -> Result<()> {
+        let (body, inst) = (self.body, self.inst(value));
+        let call = body.calls[inst.call()];
+        let convention = T::REGISTERS.convention(call.conv);
+        let (args, results) = (body.list(call.args), body.call_results(value));
+        let arg_bytes = Assigner::area(&convention.args, args.iter().map(|&arg| body.ty(arg)));
+        let result_bytes =
+            Assigner::area(&convention.results, results.ids().map(|result| body.ty(result)));
+
+        let mut uses = self.send(&convention.args, args, 0)?;
+        if let Some(address) = inst.args[0].some() {
+            let address = self.reg(address);
+            self.out.machine.passed.push((address, Passed::Reg(T::REGISTERS.callee)))?;
+            uses.end += 1;
+        }
+        let returns = inst.op == Opcode::Call;
+        let transfer =
+            self.transfer(if returns { Kind::Call } else { Kind::TailCall }, call.conv, uses)?;
+        let m = &mut self.out.machine;
+        m.transfers[transfer] =
+            TransferData { callee: call.callee, arg_bytes, ..m.transfers[transfer] };
+        m.outgoing_bytes = m.outgoing_bytes.max(arg_bytes + result_bytes);
+        m.calls |= returns;
+        m.blocks[self.block].calls += u32::from(returns);
+        m.changes_pins |= call.conv == CallConv::Fast;
+        self.receive(transfer, &convention.results, results, |offset| {
+            Kind::ReadResult(arg_bytes + offset)
+        })
+    }
+
+    fn transfer(
+        &mut self,
+        kind: fn(Transfer) -> Kind,
+        conv: CallConv,
+        uses: Span,
+    ) -> Result<Transfer> {
+        let data = TransferData { uses, defs: Span::default(), conv, callee: None, arg_bytes: 0 };
+        let transfer = self.out.machine.transfers.add(data)?;
+        self.push(kind(transfer), Rules::NONE, VReg::NONE, []);
+        Ok(transfer)
+    }
+
+    /// Lists where `values` must be. Their area of the stack starts at `base`.
+    fn send(&mut self, carriers: &Carriers, values: &[Value], base: u32) -> Result<Span> {
+        let start = self.out.machine.passed.len();
+        let mut assigner = Assigner::new(carriers);
+        for &value in values {
+            let place = match assigner.next(self.body.ty(value)) {
+                Passed::Stack(offset) => Passed::Stack(base + offset),
+                reg => reg,
+            };
+            let vreg = self.reg(value);
+            self.out.machine.passed.push((vreg, place))?;
+        }
+        Ok(Span::new(start, self.out.machine.passed.len()))
+    }
+
+    /// Defines those of `values` that are used, right after `transfer`.
+    fn receive(
+        &mut self,
+        transfer: Transfer,
+        carriers: &Carriers,
+        values: Span,
+        read: impl Fn(u32) -> Kind,
+    ) -> Result<()> {
+        let start = self.out.machine.passed.len();
+        let from_c = self.out.machine.transfers[transfer].conv == CallConv::C;
+        let mut assigner = Assigner::new(carriers);
+        for value in values.ids() {
+            let ty = self.body.ty(value);
+            let (place, vreg) = (assigner.next(ty), self.out.vregs[value]);
+            match place {
+                _ if vreg == VReg::NONE => {}
+                Passed::Stack(offset) => self.push(read(offset), Rules::NONE, vreg, []),
+                Passed::Reg(_) => {
+                    let mut arrives = vreg;
+                    if from_c && ty == Type::I32 {
+                        arrives = self.temp(Type::I64);
+                        self.push(Kind::Wrap, Rules::REUSE | Rules::SLOT0, vreg, [arrives]);
+                    }
+                    self.defines(arrives);
+                    self.out.machine.passed.push((arrives, place))?;
+                }
+            }
+        }
+        let m = &mut self.out.machine;
+        m.transfers[transfer].defs = Span::new(start, m.passed.len());
+        Ok(())
+    }
+}

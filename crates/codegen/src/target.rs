@@ -1,0 +1,136 @@
+//! What a back end supplies.
+
+use core::fmt::Debug;
+
+use inlay_ir::{Symbol, Type, Value};
+
+use crate::Relocate;
+use crate::abi::Registers;
+use crate::asm::{Asm, Label};
+use crate::frame::Frame;
+use crate::machine::VReg;
+use crate::reg::Reg;
+use crate::select::{Selector, Test};
+
+/// The registers that the allocator gave one instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Operands {
+    /// For the result.
+    pub dst: Reg,
+    /// For each source. One that is absent, or is read from its spill slot, has [`Reg::NONE`].
+    pub src: [Reg; 3],
+    /// The offset from the stack pointer of the source that is read from its spill slot.
+    pub slot: u32,
+}
+
+/// Where a move puts its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// A register.
+    Reg(Reg),
+    /// This offset from the stack pointer, which is a multiple of 8.
+    Stack(u32),
+}
+
+/// Where a move finds its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// In a register of the destination's class, or on the stack.
+    Place(Place),
+    /// A constant.
+    Bits(u64),
+    /// The address of a symbol.
+    Symbol(Symbol),
+    /// The stack pointer plus this offset.
+    FrameAddr(u32),
+}
+
+/// What a call goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// A symbol.
+    Direct(Symbol),
+    /// The address in [`Registers::callee`].
+    Indirect,
+}
+
+/// An instruction set. It works on any host.
+///
+/// Selection turns IR into `Op`s on virtual registers, and encoding turns those into bytes once they
+/// have real ones. Every operation that yields an `i32` must leave zeros above it.
+pub trait Target: Relocate + Copy {
+    /// A selected operation, without its register operands.
+    type Op: Copy + Debug;
+    /// Something that a branch can test.
+    type Cond: Copy + Debug;
+
+    /// The usual name of the architecture.
+    const NAME: &'static str;
+    /// Its registers and conventions.
+    const REGISTERS: &'static Registers;
+    /// The scratch registers that [`Self::switch`] gets as sources 1 and 2.
+    const SWITCH_SCRATCH: [VReg; 2];
+    /// The alignment of a function's entry.
+    const FUNCTION_ALIGN: u32;
+    /// The alignment of the head of a hot loop.
+    const LOOP_ALIGN: u32;
+
+    /// Selects instructions for `value`, which is arithmetic, a comparison, a `select`, a load, a
+    /// store, or a conversion other than `zext`, `wrap` and `refcast`.
+    fn select(&self, s: &mut Selector<'_, Self>, value: Value);
+
+    /// Selects whatever must precede a branch that is taken if `condition` is not zero.
+    fn select_test(&self, s: &mut Selector<'_, Self>, condition: Value) -> Test<Self::Cond>;
+
+    /// Encodes an operation.
+    fn encode(&self, asm: &mut Asm, op: &Self::Op, operands: Operands);
+
+    /// Copies a value of type `ty` without touching another allocatable register. If `keep_flags` is
+    /// set, the condition flags survive too. Moving an `i32` to a register, even its own, clears the
+    /// upper half.
+    fn copy(&self, asm: &mut Asm, ty: Type, to: Place, from: Source, keep_flags: bool);
+
+    /// Goes to `label` if `cond` gives `when`.
+    fn branch(&self, asm: &mut Asm, cond: Self::Cond, operands: Operands, when: bool, label: Label);
+
+    /// Goes to `label`.
+    fn jump(&self, asm: &mut Asm, label: Label);
+
+    /// Goes to the case that source 0 indexes, or to `default` if it is past the last.
+    fn switch(&self, asm: &mut Asm, operands: Operands, cases: &[Label], default: Label);
+
+    /// The size of the branch that was given to [`Asm::branch`] as `code`, when its label is
+    /// `distance` bytes from its start. The size never grows as the distance shrinks.
+    fn branch_size(code: u32, distance: i32) -> u8;
+
+    /// Fills `place`, which has one of the sizes that [`Self::branch_size`] gives, with that branch.
+    fn write_branch(code: u32, distance: i32, place: &mut [u8]);
+
+    /// Fills `place` with instructions that do nothing.
+    fn write_padding(place: &mut [u8]);
+
+    /// The stack that a call and the prologue use for the return address, the frame pointer and
+    /// `frame.saved`. [`Frame::locals`] is not known yet.
+    fn saved_bytes(frame: &Frame) -> u32;
+
+    /// Builds the frame, probing each page of a large one, and checks the stack limit.
+    fn prologue(&self, asm: &mut Asm, frame: &Frame);
+
+    /// Takes down the frame and returns.
+    fn ret(&self, asm: &mut Asm, frame: &Frame);
+
+    /// Calls, and then reserves again the `popped` bytes that the callee takes off the stack.
+    fn call(&self, asm: &mut Asm, callee: Callee, popped: u32);
+
+    /// Takes down the frame and jumps. The `arg_bytes` at the stack pointer replace the function's
+    /// own stack arguments, and end where those ended.
+    fn tail_call(&self, asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32);
+
+    /// One instruction that raises a trap: a call to `handler` if there is one, or else an undefined
+    /// instruction.
+    fn trap(&self, asm: &mut Asm, handler: Option<Label>);
+
+    /// The code that [`Self::trap`] calls. It aligns the stack, and calls `handler` with the address
+    /// of the instruction that came here and the first pinned register.
+    fn trap_handler(&self, asm: &mut Asm, handler: Symbol);
+}
