@@ -269,7 +269,9 @@ impl<'a, T: Target> Selector<'a, T> {
     /// instruction being selected. To fuse it, call [`Self::absorb`].
     #[inline]
     pub fn movable_load(&self, value: Value) -> Option<&'a Inst> {
-        let load = self.sole(value, Opcode::Load).filter(|_| !self.repeated)?;
+        // Whatever fused the load's one user may have asked for the load's own register.
+        let is_free = |_: &_| !self.repeated && self.out.vregs[value] == VReg::NONE;
+        let load = self.sole(value, Opcode::Load).filter(is_free)?;
         let (between, trap) = (self.between(value), load.mem().trap);
         let passes = |inst: &Inst| match inst.op.effect() {
             Effect::Reads => {
