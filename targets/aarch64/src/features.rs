@@ -1,6 +1,10 @@
-//! The optional instruction-set extensions.
+//! The optional parts of the processor.
 
-/// The extensions that code may use. The back end needs none beyond Armv8.0-A.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Features;
+bitflags::bitflags! {
+    /// What code may use. The empty set is Armv8.0-A, with the vector registers for floats alone.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Features: u32 {
+        /// Integer operations may borrow vector registers, which makes `popcnt` shorter.
+        const SIMD = 1 << 0;
+    }
+}

@@ -2,14 +2,16 @@
 
 use core::arch::asm;
 
-use crate::Aarch64;
+use crate::{Aarch64, Features};
 
 /// Whether instruction caches follow writes, from any core, with no maintenance.
 pub const COHERENT_CACHES: bool = false;
 
 /// The target with every extension that this processor and its operating system support.
 pub fn detect() -> Aarch64 {
-    Aarch64::default()
+    Aarch64 {
+        features: if cfg!(target_feature = "neon") { Features::SIMD } else { Features::empty() },
+    }
 }
 
 /// Lets this core run, at `run`, the `len` bytes just stored at `write`. Every other core must

@@ -2,10 +2,19 @@
 
 #![no_std]
 
+mod branch;
+mod encode;
 mod features;
+mod frame;
 #[cfg(target_arch = "aarch64")]
 pub mod host;
+mod immediate;
 mod link;
+mod moves;
+mod registers;
+mod select;
+mod target;
+mod word;
 
 pub use features::Features;
 

@@ -1,0 +1,109 @@
+//! Encoding selected operations.
+
+use inlay_codegen::Operands;
+use inlay_codegen::asm::Asm;
+use inlay_codegen::reg::Reg;
+use inlay_ir::{TrapCode, Type};
+
+use crate::branch::branch;
+use crate::immediate;
+use crate::moves::{access, add_offset, put_access};
+use crate::registers::{X16, X17};
+use crate::word::*;
+
+/// A selected operation.
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    /// One instruction, which lacks only its registers.
+    Plain(Word),
+    /// A float instruction that reads source 1 and changes part of a copy of source 0.
+    Insert(Word),
+    /// A load or store. The sources are the base, the index and the value to store.
+    Access(MemoryOp),
+    /// A division or remainder, with the traps that its divisor can cause.
+    Divide(Division),
+}
+
+const _: () = assert!(size_of::<Op>() <= 12);
+
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryOp {
+    /// It has the base already, if that is pinned.
+    pub word: Word,
+    pub offset: i32,
+    pub extend: Extend,
+    pub shift: u8,
+    pub trap: Option<TrapCode>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Division {
+    pub ty: Type,
+    pub signed: bool,
+    pub remainder: bool,
+    pub check_zero: bool,
+    pub check_overflow: bool,
+}
+
+#[inline(always)]
+pub fn encode(asm: &mut Asm, op: &Op, Operands { dst, src: [a, b, c], .. }: Operands) {
+    match op {
+        Op::Plain(word) => word.d(dst).n(a).m(b).a(c).put(asm),
+        Op::Access(op) => {
+            let (word, base) = op.word.n(a).d(dst).d(c).without_base();
+            match b.some() {
+                Some(index) => indexed_access(asm, op, word, base, index),
+                None => access(asm, word, base, op.offset, op.trap),
+            }
+        }
+        Op::Insert(word) => {
+            if dst != a {
+                FMOV.precision(Type::F64).d(dst).n(a).put(asm);
+            }
+            word.d(dst).n(b).put(asm);
+        }
+        Op::Divide(division) => divide(asm, division, dst, a, b),
+    }
+}
+
+/// An instruction has an index or an offset, but not both, so one of them may be added first.
+#[inline]
+fn indexed_access(asm: &mut Asm, op: &MemoryOp, word: Word, base: Reg, index: Reg) {
+    let (shift, offset) = (u32::from(op.shift), op.offset);
+    // The index is often the last to be ready, so it is better to add the offset first.
+    if (shift == 0 || shift == word.scale())
+        && immediate::arithmetic(offset.unsigned_abs().into()).is_some()
+    {
+        let sum = if offset == 0 { base } else { X16 };
+        add_offset(asm, sum, base, offset);
+        return put_access(asm, word.n(sum).indexed(index, op.extend, shift != 0), op.trap);
+    }
+    let sum = match op.extend {
+        Extend::Whole => ADD.shifted(Shift::Lsl, shift),
+        extend => ADD.extended(extend, shift),
+    };
+    sum.wide().d(X17).n(base).m(index).put(asm);
+    access(asm, word, X17, offset, op.trap);
+}
+
+/// The hardware never traps: it gives 0 for a zero divisor, and wraps `MIN / -1`.
+fn divide(asm: &mut Asm, op: &Division, dst: Reg, dividend: Reg, divisor: Reg) {
+    let ty = op.ty;
+    if op.check_zero {
+        let trap = asm.trap_label(TrapCode::DIVISION_BY_ZERO);
+        branch(asm, CBZ.sized(ty).d(divisor), trap);
+    }
+    if op.check_overflow {
+        // If the divisor is -1, subtract 1 from the dividend: only the least integer overflows.
+        ADDS.sized(ty).immediate(1 << 10).n(divisor).put(asm);
+        CCMP_IMM.sized(ty).with(1 << 16).both(Cc::EQ, Cc::VS).n(dividend).put(asm);
+        let trap = asm.trap_label(TrapCode::INTEGER_OVERFLOW);
+        branch(asm, Word::branch_if(Cc::VS), trap);
+    }
+    let quotient = if op.remainder { X17 } else { dst };
+    let word = if op.signed { SDIV } else { UDIV };
+    word.sized(ty).d(quotient).n(dividend).m(divisor).put(asm);
+    if op.remainder {
+        MADD.subtracting().sized(ty).d(dst).n(quotient).m(divisor).a(dividend).put(asm);
+    }
+}
