@@ -1,49 +1,15 @@
 //! Failed allocations, of heap and of code memory.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use inlay_codegen::Code;
 use inlay_ir::Symbol;
 use inlay_runtime::{CodeSpace, Image, InstallError, Installed, MemoryError};
+use inlay_testkit::ration::{Rationed, live_bytes, with_allocations};
 
 use crate::space::Counting;
 use crate::{asm, call, none};
 
-thread_local! {
-    /// How many more of this thread's allocations succeed.
-    static ALLOWED: Cell<usize> = const { Cell::new(usize::MAX) };
-    static LIVE_BYTES: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Rationed;
-
 #[global_allocator]
 static ALLOCATOR: Rationed = Rationed;
-
-// SAFETY: the memory is the system allocator's.
-unsafe impl GlobalAlloc for Rationed {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let Some(left) = ALLOWED.get().checked_sub(1) else { return std::ptr::null_mut() };
-        ALLOWED.set(left);
-        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_add(layout.size()));
-        // SAFETY: the caller's guarantees carry over.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_sub(layout.size()));
-        // SAFETY: the caller's guarantees carry over.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-fn with_allocations<R>(allowed: usize, work: impl FnOnce() -> R) -> R {
-    ALLOWED.set(allowed);
-    let result = work();
-    ALLOWED.set(usize::MAX);
-    result
-}
 
 /// Installs the first function alone and the rest as an image. A second call goes on where the
 /// first failed.
@@ -65,7 +31,7 @@ fn install_all(
 fn each_failed_allocation_is_an_error_with_no_leak_and_no_damage() {
     let functions = [asm::sized(4, 1 << 18), asm::one_more_than(2), asm::load(0), asm::jump(9)];
     for allowed in 0.. {
-        let before = LIVE_BYTES.get();
+        let before = live_bytes();
         let (mut space, mut image) = (CodeSpace::new(Counting::default()), Image::new());
         let first = with_allocations(allowed, || install_all(&mut space, &mut image, &functions));
         let again = install_all(&mut space, &mut image, &functions).unwrap();
@@ -74,7 +40,7 @@ fn each_failed_allocation_is_an_error_with_no_leak_and_no_damage() {
         drop((space, image));
         assert_eq!(chunks.get(), 0);
         drop(chunks);
-        assert_eq!(LIVE_BYTES.get(), before);
+        assert_eq!(live_bytes(), before);
         match first {
             Ok(_) => return assert!(allowed > 10),
             Err(error) => assert_eq!(error, InstallError::OutOfMemory),
