@@ -14,7 +14,8 @@
 
 pub use inlay_base::{self as base, Error, Id, Limit, Limits, OutOfMemory, Result};
 pub use inlay_codegen::{
-    Code, Reloc, RelocKind, Relocate, STACK_SLACK, Settings, StackLimit, TrapSite,
+    Code, Compiler, Reloc, RelocKind, Relocate, STACK_SLACK, Settings, StackLimit, Stage, Target,
+    TrapSite,
 };
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};
