@@ -2,10 +2,15 @@
 
 #![no_std]
 
+mod encode;
 mod features;
 #[cfg(target_arch = "x86_64")]
 pub mod host;
 mod link;
+mod op;
+mod regs;
+mod select;
+mod target;
 
 pub use features::Features;
 

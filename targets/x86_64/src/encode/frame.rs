@@ -1,0 +1,121 @@
+//! Prologues, epilogues and tail calls.
+//!
+//! `r11` carries neither an argument nor a result, so it is free in all of these. A prologue also
+//! has `rax`.
+
+use inlay_codegen::frame::{Frame, PROBE_BYTES};
+use inlay_codegen::reg::Reg;
+use inlay_codegen::{Callee, StackLimit};
+use inlay_ir::TrapCode;
+
+use super::control;
+use super::forms::{Arg, Form, Out};
+use super::moves::{self, POP, PUSH};
+use crate::op::{Alu, Cc, Size::B64};
+use crate::regs::{R11, RAX, RBP, REGISTERS, RSP};
+
+const RET: u64 = 0xc3;
+const RET_AND_POP: u64 = 0xc2;
+
+/// The registers that the prologue pushes, in order.
+fn pushed(frame: &Frame) -> impl DoubleEndedIterator<Item = Reg> + use<> {
+    frame.linked.then_some(RBP).into_iter().chain(frame.saved.iter())
+}
+
+pub fn saved_bytes(frame: &Frame) -> u32 {
+    8 * (1 + u32::from(frame.linked) + frame.saved.size())
+}
+
+#[inline]
+pub fn move_stack(out: &mut Out<'_>, alu: Alu, bytes: u32) {
+    if bytes != 0 {
+        out.alu_imm(alu, B64, Arg::Reg(RSP), bytes as i32);
+    }
+}
+
+pub fn prologue(out: &mut Out<'_>, frame: &Frame) {
+    if let Some(limit) = frame.limit.filter(|_| !frame.is_small()) {
+        out.load(B64, R11, Arg::Reg(RSP));
+        out.alu_imm(Alu::Sub, B64, Arg::Reg(R11), frame.size as i32);
+        overflow_if_below(out);
+        check_limit(out, R11, limit);
+    }
+    for reg in pushed(frame) {
+        out.with_reg(PUSH, reg);
+        if reg == RBP && frame.linked {
+            out.load(B64, RBP, Arg::Reg(RSP));
+        }
+    }
+    if let pages @ 1.. = frame.locals / PROBE_BYTES {
+        moves::constant(out, B64, R11, pages.into(), false);
+        let next = out.0.label();
+        out.0.bind(next);
+        move_stack(out, Alu::Sub, PROBE_BYTES);
+        out.store(B64, Arg::stack(0), R11);
+        out.alu_imm(Alu::Sub, B64, Arg::Reg(R11), 1);
+        out.jcc(Cc::NE, next);
+    }
+    move_stack(out, Alu::Sub, frame.locals % PROBE_BYTES);
+    if let Some(limit) = frame.limit.filter(|_| frame.is_small()) {
+        check_limit(out, RSP, limit);
+    }
+}
+
+fn check_limit(out: &mut Out<'_>, lowest: Reg, limit: StackLimit) {
+    let word = match limit {
+        StackLimit::Pinned(pin, offset) => Arg::at(REGISTERS.pin(pin), offset),
+        StackLimit::Symbol(symbol) => {
+            moves::address(out, RAX, symbol);
+            Arg::at(RAX, 0)
+        }
+    };
+    out.alu(Alu::Cmp, B64, lowest, word);
+    overflow_if_below(out);
+}
+
+fn overflow_if_below(out: &mut Out<'_>) {
+    let trap = out.0.trap_label(TrapCode::STACK_OVERFLOW);
+    out.jcc(Cc::B, trap);
+}
+
+/// Leaves the return address on top of the stack.
+fn epilogue(out: &mut Out<'_>, frame: &Frame) {
+    move_stack(out, Alu::Add, frame.locals);
+    pushed(frame).rev().for_each(|reg| out.with_reg(POP, reg));
+}
+
+pub fn ret(out: &mut Out<'_>, frame: &Frame) {
+    epilogue(out, frame);
+    match u16::try_from(frame.popped) {
+        Ok(0) => out.0.put(RET, 1),
+        Ok(bytes) => out.0.put(RET_AND_POP | u64::from(bytes) << 8, 3),
+        Err(_) => {
+            out.with_reg(POP, R11);
+            move_stack(out, Alu::Add, frame.popped);
+            out.with_reg(PUSH, R11);
+            out.0.put(RET, 1);
+        }
+    }
+}
+
+pub fn tail_call(out: &mut Out<'_>, frame: &Frame, callee: Callee, arg_bytes: u32) {
+    if arg_bytes == 0 && frame.popped == 0 {
+        epilogue(out, frame);
+        return control::jump_to_callee(out, callee);
+    }
+    // The arguments may land on the saved registers and the return address, so those are read first.
+    for (place, reg) in (0..).zip(pushed(frame).rev()) {
+        out.load(B64, reg, Arg::stack(frame.locals + 8 * place));
+    }
+    let start = frame.size + frame.popped - arg_bytes;
+    let return_address = frame.size - 8;
+    // Pushing it frees `r11` for the copy, and moves every offset by eight.
+    out.group(Form::one(0xff), 6, Arg::stack(return_address));
+    for offset in (0..arg_bytes).step_by(8).rev() {
+        out.load(B64, R11, Arg::stack(8 + offset));
+        out.store(B64, Arg::stack(8 + start + offset), R11);
+    }
+    out.group(Form::one(0x8f), 0, Arg::stack(start - 8));
+    move_stack(out, Alu::Add, start - 8);
+    control::jump_to_callee(out, callee);
+}

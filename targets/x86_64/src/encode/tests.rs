@@ -1,0 +1,1 @@
+//! Every form, checked against a disassembler.

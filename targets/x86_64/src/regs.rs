@@ -1,0 +1,67 @@
+//! The registers and the calling conventions.
+
+use inlay_codegen::abi::{Carriers, Convention, Fixed, Registers};
+use inlay_codegen::machine::Rules;
+use inlay_codegen::reg::{Reg, RegSet};
+
+pub const RAX: Reg = Reg::int(0);
+pub const RCX: Reg = Reg::int(1);
+pub const RDX: Reg = Reg::int(2);
+pub const RBX: Reg = Reg::int(3);
+pub const RSP: Reg = Reg::int(4);
+pub const RBP: Reg = Reg::int(5);
+pub const RSI: Reg = Reg::int(6);
+pub const RDI: Reg = Reg::int(7);
+pub const R8: Reg = Reg::int(8);
+pub const R9: Reg = Reg::int(9);
+pub const R11: Reg = Reg::int(11);
+pub const R12: Reg = Reg::int(12);
+pub const R13: Reg = Reg::int(13);
+pub const R14: Reg = Reg::int(14);
+pub const R15: Reg = Reg::int(15);
+
+const XMM: [Reg; 8] = {
+    let (mut regs, mut number) = ([Reg::NONE; 8], 0);
+    while number < 8 {
+        regs[number as usize] = Reg::float(number);
+        number += 1;
+    }
+    regs
+};
+
+const ARGS: Carriers = Carriers { int: &[RDI, RSI, RDX, RCX, R8, R9], float: &XMM };
+const CALLEE_SAVED: RegSet = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
+const RAX_AND_RDX: RegSet = RegSet::of(&[RAX, RDX]);
+
+/// Source 0 goes in `rax`, and the result comes out of it.
+pub const RESULT_IN_RAX: Rules = Rules::fixed(0);
+/// Source 0 goes in `rax`, and the result comes out of `rdx`.
+pub const RESULT_IN_RDX: Rules = Rules::fixed(1);
+/// Source 1 goes in `rcx`.
+pub const COUNT_IN_RCX: Rules = Rules::fixed(2);
+
+pub const REGISTERS: Registers = Registers {
+    allocatable: RegSet::range(RAX, RBX)
+        .with(RegSet::range(RBP, R15))
+        .with(RegSet::range(Reg::float(0), Reg::float(15))),
+    // These need no REX prefix.
+    preferred: RegSet::range(RAX, RDI).with(RegSet::of(&XMM)),
+    frame_pointer: RBP,
+    pins: [R15, RBX, R14, R13],
+    callee: RAX,
+    c: Convention {
+        args: ARGS,
+        results: Carriers { int: &[RAX, RDX], float: XMM.split_at(2).0 },
+        callee_saved: CALLEE_SAVED,
+    },
+    fast: Convention {
+        args: ARGS,
+        results: Carriers { int: &[RAX, RDX, RCX, RSI, RDI, R8], float: &XMM },
+        callee_saved: CALLEE_SAVED,
+    },
+    fixed: &[
+        Fixed { clobbers: RAX_AND_RDX, input: Some((0, RAX)), output: Some(RAX) },
+        Fixed { clobbers: RAX_AND_RDX, input: Some((0, RAX)), output: Some(RDX) },
+        Fixed { clobbers: RegSet::of(&[RCX]), input: Some((1, RCX)), output: None },
+    ],
+};

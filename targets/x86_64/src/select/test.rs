@@ -1,0 +1,170 @@
+//! Comparisons, and the instructions that read their flags.
+
+use inlay_codegen::machine::{INT_SCRATCH, Rules, VReg};
+use inlay_codegen::select::Condition;
+use inlay_ir::{Access, FloatCond, Inst, IntCond, Opcode, Overflow, Type, Value};
+
+use super::Select;
+use super::int::alu_of;
+use super::memory::Operand;
+use crate::op::{Cc, Cond, Op, Size};
+
+impl Select<'_, '_> {
+    /// Sets the flags, and gives the test that holds if `value` is not zero.
+    #[inline(always)]
+    pub(super) fn compare(&mut self, value: Value) -> Cond {
+        match self.s.condition(value) {
+            Condition::NonZero(tested, holds) => {
+                self.compare_with_zero(tested, value);
+                Cond::Code(if holds { Cc::NE } else { Cc::E })
+            }
+            Condition::Predicate(inst) => match inst.op {
+                Opcode::ICmp => Cond::Code(Cc::of(self.compare_ints(
+                    inst.int_cond(),
+                    inst.args[0],
+                    inst.args[1],
+                ))),
+                Opcode::FCmp => self.compare_floats(&inst),
+                _ => Cond::Code(self.overflow(value, &inst)),
+            },
+        }
+    }
+
+    #[inline]
+    fn set_flags(&mut self, op: Op, operand: &Operand) {
+        self.s.emit(op, operand.rules - Rules::EITHER, VReg::NONE, operand.src);
+    }
+
+    #[inline]
+    fn compare_with_zero(&mut self, value: Value, condition: Value) {
+        let inst = self.s.inst(value);
+        if self.s.sole(value, Opcode::And).is_some() {
+            return self.test_bits(inst);
+        }
+        if alu_of(inst.op).is_some()
+            && let Some(dst) = self.s.take_over(value, condition)
+        {
+            return self.arithmetic(dst, inst.op, inst);
+        }
+        self.compare_with_imm(IntCond::Ne, value, 0);
+    }
+
+    fn test_bits(&mut self, and: &Inst) {
+        let ([a, b, _], size) = (and.args, Size::of(and.ty));
+        let Some(mask) = self.imm(b) else {
+            let operand = self.two_operands(a, b, true);
+            return self.set_flags(Op::Test(size, operand.rm), &operand);
+        };
+        let (size, operand) = match self.narrowest(a, |max| (0..=max).contains(&mask)) {
+            (size, operand @ Operand { rm: crate::op::Rm::Memory(_), .. }) => (size, operand),
+            (_, operand) if (0..=0xff).contains(&mask) => (Size::B8, operand),
+            (_, operand) if mask >= 0 => (Size::B32, operand),
+            whole => whole,
+        };
+        self.set_flags(Op::TestImm(size, operand.rm, mask), &operand);
+    }
+
+    /// `value` as an operand. A zero-extending load is fused at its own size if `fits` accepts the
+    /// largest immediate that suits that size.
+    #[inline]
+    fn narrowest(&mut self, value: Value, fits: impl Fn(i32) -> bool) -> (Size, Operand) {
+        let ty = self.s.inst(value).ty;
+        let size = self.s.movable_load(value).and_then(|load| match load.mem().access {
+            Access::Full => Some(Size::of(ty)),
+            Access::U8 if fits(0xff) => Some(Size::B8),
+            // A longer immediate would stall some decoders.
+            Access::U16 if fits(0x7f) => Some(Size::B16),
+            _ => None,
+        });
+        match size {
+            Some(size) => (size, self.fused(value, VReg::NONE)),
+            None => (Size::of(ty), self.unfused(value)),
+        }
+    }
+
+    #[inline]
+    fn compare_with_imm(&mut self, cond: IntCond, value: Value, imm: i32) {
+        let (size, operand) =
+            self.narrowest(value, |max| !cond.is_signed() && (0..=max).contains(&imm));
+        self.set_flags(Op::CmpImm(size, operand.rm, imm), &operand);
+    }
+
+    /// Compares, and gives the condition to test, which differs if the operands were exchanged.
+    #[inline]
+    fn compare_ints(&mut self, cond: IntCond, a: Value, b: Value) -> IntCond {
+        if let Some(imm) = self.imm(b) {
+            self.compare_with_imm(cond, a, imm);
+            return cond;
+        }
+        let (cond, a, b) = if self.is_fusible(a) { (cond.swapped(), b, a) } else { (cond, a, b) };
+        let mut operand = self.two_operands(a, b, false);
+        if !operand.rules.is_empty() {
+            operand.rules |= Rules::SLOT0;
+        }
+        self.set_flags(Op::Cmp(Size::of(self.s.inst(a).ty), operand.rm), &operand);
+        cond
+    }
+
+    /// A NaN sets carry, zero and parity, so only "above" and its kin exclude it.
+    fn compare_floats(&mut self, inst: &Inst) -> Cond {
+        use FloatCond::*;
+        let ([a, b, _], cond) = (inst.args, inst.float_cond());
+        let (a, b) = if matches!(cond, Lt | NotLt | Le | NotLe) { (b, a) } else { (a, b) };
+        let operand = self.two_operands(a, b, false);
+        self.set_flags(Op::FloatCmp(Size::of(self.s.inst(a).ty), operand.rm), &operand);
+        match cond {
+            Eq => Cond::FloatEq,
+            Ne => Cond::FloatNe,
+            Gt | Lt => Cond::Code(Cc::A),
+            NotGt | NotLt => Cond::Code(Cc::BE),
+            Ge | Le => Cond::Code(Cc::AE),
+            NotGe | NotLe => Cond::Code(Cc::B),
+            Unordered => Cond::Code(Cc::P),
+            Ordered => Cond::Code(Cc::P.inverse()),
+        }
+    }
+
+    fn overflow(&mut self, test: Value, inst: &Inst) -> Cc {
+        let (operation, ty) = (inst.overflow(), self.s.inst(inst.args[0]).ty);
+        let result = self.s.arithmetic_of(test).and_then(|value| self.s.take_over(value, test));
+        let dst = result.unwrap_or_else(|| self.s.temp(ty));
+        match operation {
+            Overflow::UMul => self.wide_product(dst, inst, false, false),
+            _ => self.arithmetic(dst, operation.opcode(), inst),
+        }
+        if matches!(operation, Overflow::UAdd | Overflow::USub) { Cc::B } else { Cc::O }
+    }
+
+    pub(super) fn predicate(&mut self, dst: VReg, value: Value) {
+        let cond = self.compare(value);
+        let scratch = if matches!(cond, Cond::Code(_)) { VReg::NONE } else { INT_SCRATCH };
+        self.s.emit(Op::Set(cond), Rules::READS_FLAGS, dst, [scratch]);
+    }
+
+    pub(super) fn choose(&mut self, dst: VReg, inst: &Inst) {
+        if inst.ty.is_float() && self.choose_extreme(dst, inst) {
+            return;
+        }
+        let cond = self.compare(inst.args[0]);
+        let (then, otherwise) = (self.s.reg(inst.args[1]), self.s.reg(inst.args[2]));
+        self.choose_by(dst, inst.ty, cond, then, otherwise);
+    }
+
+    pub(super) fn choose_by(
+        &mut self,
+        dst: VReg,
+        ty: Type,
+        cond: Cond,
+        then: VReg,
+        otherwise: VReg,
+    ) {
+        let rules = Rules::TIED | Rules::READS_FLAGS | Rules::SLOT0 | Rules::SLOT1;
+        // "Either flag" is two conditional moves, and "both flags" is its opposite.
+        let (cond, rules, src) = match cond {
+            Cond::Code(_) => (cond, rules | Rules::EITHER, [otherwise, then]),
+            Cond::FloatNe => (cond, rules, [otherwise, then]),
+            Cond::FloatEq => (Cond::FloatNe, rules, [then, otherwise]),
+        };
+        self.s.emit(Op::Choose(Size::of(ty), cond), rules, dst, src);
+    }
+}
