@@ -64,7 +64,7 @@ pub fn write(word: Word, distance: i32, place: &mut [u8]) {
                 ADR.d(X16),
                 MOVZ.d(X17).piece(distance as u64, 0),
                 MOVK.d(X17).piece(distance as u64, 1),
-                load.n(X16).indexed(X17, Extend::Whole, false),
+                load.n(X16).indexed(X17, Extension::Whole, false),
             ];
             words.copy_from_slice(&far.map(bytes));
         }
@@ -82,7 +82,11 @@ pub fn switch(asm: &mut Asm, index: Reg, cases: &[Label], default: Label) {
     }
     branch(asm, Word::branch_if(Cc::HS), default);
     aimed(ADR.d(X16), 16).put(asm);
-    Word::load(Type::I64, Access::S32).d(X17).n(X16).indexed(index, Extend::Whole, true).put(asm);
+    Word::load(Type::I64, Access::S32)
+        .d(X17)
+        .n(X16)
+        .indexed(index, Extension::Whole, true)
+        .put(asm);
     ADD.wide().d(X16).n(X16).m(X17).put(asm);
     BR.n(X16).put(asm);
     asm.table(cases);

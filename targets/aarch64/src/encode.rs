@@ -31,7 +31,7 @@ pub struct MemoryOp {
     /// It has the base already, if that is pinned.
     pub word: Word,
     pub offset: i32,
-    pub extend: Extend,
+    pub extend: Extension,
     pub shift: u8,
     pub trap: Option<TrapCode>,
 }
@@ -79,7 +79,7 @@ fn indexed_access(asm: &mut Asm, op: &MemoryOp, word: Word, base: Reg, index: Re
         return put_access(asm, word.n(sum).indexed(index, op.extend, shift != 0), op.trap);
     }
     let sum = match op.extend {
-        Extend::Whole => ADD.shifted(Shift::Lsl, shift),
+        Extension::Whole => ADD.shifted(Shift::Lsl, shift),
         extend => ADD.extended(extend, shift),
     };
     sum.wide().d(X17).n(base).m(index).put(asm);

@@ -105,7 +105,7 @@ fn check_limit(asm: &mut Asm, limit: StackLimit, room: Reg) {
         }
     };
     access(asm, Word::load(Type::I64, Access::Full).d(X16), base, offset, None);
-    SUBS.wide().extended(Extend::Whole, 0).d(room).n(SP).m(X16).put(asm);
+    SUBS.wide().extended(Extension::Whole, 0).d(room).n(SP).m(X16).put(asm);
     overflow_if_lower(asm);
 }
 

@@ -1,6 +1,6 @@
 //! The AArch64 back end.
 
-#![no_std]
+#![cfg_attr(not(test), no_std)]
 
 mod branch;
 mod encode;
@@ -14,6 +14,8 @@ mod moves;
 mod registers;
 mod select;
 mod target;
+#[cfg(test)]
+mod tests;
 mod word;
 
 pub use features::Features;

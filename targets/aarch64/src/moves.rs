@@ -136,7 +136,7 @@ fn reach(asm: &mut Asm, word: Word, base: Reg, offset: i32) -> Word {
         return word.n(X16);
     }
     constant(asm, X16, i64::from(offset) as u64);
-    word.n(base).indexed(X16, Extend::Whole, false)
+    word.n(base).indexed(X16, Extension::Whole, false)
 }
 
 #[inline(always)]

@@ -118,7 +118,7 @@ pub enum Shift {
 
 /// How a register operand is extended. An index takes `Uxtw`, `Whole` or `Sxtw`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extend {
+pub enum Extension {
     Uxtb,
     Uxth,
     Uxtw,
@@ -210,7 +210,7 @@ impl Word {
     /// Extends the second operand of arithmetic, and shifts it left by 0 to 4. Register 31 is then
     /// as with an immediate.
     #[inline(always)]
-    pub(crate) const fn extended(self, extend: Extend, count: u32) -> Self {
+    pub(crate) const fn extended(self, extend: Extension, count: u32) -> Self {
         self.with(1 << 21 | (extend as u32) << 13 | count << 10)
     }
 
@@ -337,7 +337,7 @@ impl Word {
 
     /// Gives a load or store an index, which is multiplied by the size if `scaled` is set.
     #[inline(always)]
-    pub(crate) const fn indexed(self, index: Reg, extend: Extend, scaled: bool) -> Self {
+    pub(crate) const fn indexed(self, index: Reg, extend: Extension, scaled: bool) -> Self {
         self.with(0x0020_0800 | M | (extend as u32) << 13 | (scaled as u32) << 12).m(index)
     }
 

@@ -73,16 +73,16 @@ fn fuse(s: &S<'_>, word: Word, first: Value, second: Value) -> Option<(Word, Val
 }
 
 #[inline]
-fn extension(s: &S<'_>, value: Value) -> Option<(Value, Extend)> {
+fn extension(s: &S<'_>, value: Value) -> Option<(Value, Extension)> {
     let op = s.inst(value).op;
     let extend = match op {
-        Opcode::Sext8 => Extend::Sxtb,
-        Opcode::Sext16 => Extend::Sxth,
-        Opcode::Sext => Extend::Sxtw,
+        Opcode::Sext8 => Extension::Sxtb,
+        Opcode::Sext16 => Extension::Sxth,
+        Opcode::Sext => Extension::Sxtw,
         _ => match by_constant(s, value, Opcode::And)?.1 {
-            0xff => Extend::Uxtb,
-            0xffff => Extend::Uxth,
-            0xffff_ffff => Extend::Uxtw,
+            0xff => Extension::Uxtb,
+            0xffff => Extension::Uxth,
+            0xffff_ffff => Extension::Uxtw,
             _ => return None,
         },
     };
@@ -199,7 +199,7 @@ fn checked_product(
         if let Some(result) = result {
             Choice::new(ORR, [ZERO, long]).emit(s, result);
         }
-        let extend = if signed { Extend::Sxtw } else { Extend::Uxtw };
+        let extend = if signed { Extension::Sxtw } else { Extension::Uxtw };
         return Choice::new(compare.extended(extend, 0), [long, long]);
     }
     let low = result.or_else(|| signed.then(|| s.temp(ty)));

@@ -6,7 +6,7 @@ use inlay_ir::{Access, Inst, Opcode, Value};
 use super::{S, ZERO, source};
 use crate::encode::{MemoryOp, Op};
 use crate::moves::integer_like;
-use crate::word::{Extend, Word};
+use crate::word::{Extension, Word};
 
 /// Makes `word`, at the address of `inst`, yield `value`.
 #[inline]
@@ -49,9 +49,9 @@ fn access(s: &mut S<'_>, inst: &Inst, word: Word, dst: VReg, stored: VReg) {
     let word = mem.pin.map_or(word, |pin| word.n(s.pin(pin)));
     // An `i32` has zeros above it, so it serves as a whole register.
     let (index, extend) = match s.body.insts.lookup(index) {
-        Some(&Inst { op: Opcode::Wrap, args: [x, ..], .. }) => (x, Extend::Uxtw),
-        Some(&Inst { op: Opcode::Sext, args: [x, ..], .. }) => (x, Extend::Sxtw),
-        _ => (index, Extend::Whole),
+        Some(&Inst { op: Opcode::Wrap, args: [x, ..], .. }) => (x, Extension::Uxtw),
+        Some(&Inst { op: Opcode::Sext, args: [x, ..], .. }) => (x, Extension::Sxtw),
+        _ => (index, Extension::Whole),
     };
     let op = MemoryOp { word, offset: mem.offset, extend, shift: mem.shift, trap: mem.trap };
     let src = [s.reg(base), s.reg(index), stored];
