@@ -74,6 +74,12 @@ impl<T: Target> Compiler<T> {
         self.target
     }
 
+    /// Where the register allocator's checker found the fault that it last reported as
+    /// [`Error::Internal`], for a bug report.
+    pub fn violation(&self) -> Option<impl core::fmt::Display + use<T>> {
+        self.checker.violation
+    }
+
     /// Compiles a function. The code stays valid until the next one.
     pub fn compile(&mut self, function: &Function, settings: &Settings) -> Result<&Code> {
         self.compile_observed(function, settings, &mut |_| {})
