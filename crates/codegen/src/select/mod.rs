@@ -313,8 +313,14 @@ impl<'a, T: Target> Selector<'a, T> {
         let (inst, value) = (self.inst(test), Value::new(test.index().checked_sub(1)?));
         let ([a, b, _], before) = (inst.args, self.inst(value));
         let same = before.args[..2] == [a, b] || before.op.commutes() && before.args[..2] == [b, a];
-        (same && before.op == inst.overflow().opcode() && self.uses.count(value) > 0)
-            .then_some(value)
+        let op = inst.overflow().opcode();
+        // The builder turns the subtraction of a constant into an addition.
+        let negated = |c: u64| {
+            self.body.constant(before.args[1]) == Some(c.wrapping_neg() & before.ty.mask())
+        };
+        let rewritten = (op, before.op, before.args[0]) == (Opcode::Sub, Opcode::Add, a)
+            && self.body.constant(b).is_some_and(negated);
+        ((same && before.op == op || rewritten) && self.uses.count(value) > 0).then_some(value)
     }
 
     /// What to compare to learn whether `value` is not zero. A comparison is repeated for each user,
