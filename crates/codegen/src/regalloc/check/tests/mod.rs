@@ -230,7 +230,7 @@ fn a_parameter_is_not_mistaken_for_its_last_value() {
 
 /// Changes one move or operand, keeping classes as they are.
 fn corrupt(case: &mut Case<'_>, rng: &mut Rng) {
-    let (pick, kind) = (rng.usize(..), rng.u8(..4));
+    let (pick, kind) = (rng.usize(..), rng.u8(..5));
     let mut other = |reg: Reg| if reg.is_float() { f(rng.u8(..5)) } else { r(rng.u8(..7)) };
     let Allocation { edits, moves, slot_of, slots, written, .. } = &mut case.out;
     *written = Toy::REGISTERS.allocatable;
@@ -248,7 +248,7 @@ fn corrupt(case: &mut Case<'_>, rng: &mut Rng) {
         _ => {
             let count = case.m.insts.len();
             let inst = &mut case.m.insts[pick % count];
-            let reg = if pick / count % 2 == 0 { &mut inst.dst_reg } else { &mut inst.src_regs[0] };
+            let reg = if kind == 3 { &mut inst.dst_reg } else { &mut inst.src_regs[0] };
             *reg = reg.some().map_or(Reg::NONE, other);
         }
     }
