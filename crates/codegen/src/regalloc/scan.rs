@@ -34,7 +34,8 @@ impl Pass<'_> {
             self.leave_block(block)?;
         }
         self.clear_registers();
-        self.t.out.written = self.written;
+        // Moves may pass through any register that is paid for.
+        self.t.out.written = self.paid_for();
         Ok(())
     }
 

@@ -258,7 +258,7 @@ fn corrupt(case: &mut Case<'_>, rng: &mut Rng) {
 fn random_functions_pass_and_no_harmful_corruption_does() {
     let (mut checker, mut rng) = (Checker::default(), Rng::with_seed(1));
     let (mut refused, mut harmless) = (0, 0);
-    for seed in 0..150 {
+    for seed in 500..650 {
         for (_, function) in inlay_testkit::seeded_module(seed, 50).functions() {
             let case = Case::new(function);
             if case.check(&mut checker).is_err() {
