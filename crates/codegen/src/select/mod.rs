@@ -310,7 +310,10 @@ impl<'a, T: Target> Selector<'a, T> {
 
     /// The arithmetic just before the `overflows` instruction `test`, if it is the same operation.
     pub fn arithmetic_of(&self, test: Value) -> Option<Value> {
-        let (inst, value) = (self.inst(test), Value::new(test.index().checked_sub(1)?));
+        // The test's own constants may lie between them.
+        let mut earlier = (0..test.index()).rev().take(3).map(Value::new);
+        let (inst, value) =
+            (self.inst(test), earlier.find(|&value| self.inst(value).op != Opcode::Const)?);
         let ([a, b, _], before) = (inst.args, self.inst(value));
         let same = before.args[..2] == [a, b] || before.op.commutes() && before.args[..2] == [b, a];
         let op = inst.overflow().opcode();
