@@ -1,0 +1,101 @@
+//! The `compile` command.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use inlay_jit::aarch64::Aarch64;
+use inlay_jit::x86_64::X86_64;
+use inlay_jit::{Compiler, Disassemble, Function, Module, Settings, Target, disassemble};
+
+use crate::failure::{Failure, Outcome};
+use crate::input::{Input, Program};
+use crate::options::{Arch, Common, Cpu, Emit};
+use crate::stats::{Sizes, Stats};
+use crate::{ir, output};
+
+pub fn compile(
+    common: &Common,
+    emit: Option<Emit>,
+    out: Option<&Path>,
+    stats: &mut Stats,
+) -> Outcome {
+    let by_name =
+        |out: &Path| if out.extension() == Some("ir".as_ref()) { Emit::Ir } else { Emit::Asm };
+    let emit = emit.or(out.map(by_name));
+    let usage = |cause: &str| Err(Failure::Usage(cause.into()));
+    if out.is_some_and(|out| output::same_file(out, &common.file)) {
+        return usage("the output would overwrite the input");
+    }
+    if common.engine.interpret && emit == Some(Emit::Asm) {
+        return usage("--interpret makes no machine code to print");
+    }
+    let text = match common.target {
+        arch if arch == Arch::HOST => for_target(common.engine.host(), common, emit, stats),
+        _ if common.engine.cpu == Some(Cpu::Host) => {
+            return usage("--cpu host needs this machine's own --target");
+        }
+        Arch::X86_64 => for_target(X86_64::default(), common, emit, stats),
+        Arch::Aarch64 => for_target(Aarch64::default(), common, emit, stats),
+    }?;
+    match out {
+        Some(out) => output::save(out, &text).map_err(|error| Failure::in_file(out, error)),
+        None => output::print(text),
+    }
+}
+
+/// Compiles the input, and returns what `emit` asks for. Only the compiling is timed.
+fn for_target<T: Target + Disassemble>(
+    target: T,
+    common: &Common,
+    emit: Option<Emit>,
+    stats: &mut Stats,
+) -> Outcome<String> {
+    let input = Input::read(&common.file)?;
+    let render = |module: &Module, settings: &dyn Fn(&Function) -> Settings| match emit {
+        None => Ok(String::new()),
+        Some(Emit::Ir) => Ok(module.to_string()),
+        Some(Emit::Asm) => listing(target, module, settings).map_err(|error| input.fault(error)),
+    };
+    match &input.program {
+        Program::Ir(text) => {
+            let unit = stats.compiling(common, |observer| {
+                let unit = ir::Unit::new(&input, text, target, common, observer)?;
+                let sizes = unit.sizes;
+                Ok((unit, sizes))
+            })?;
+            render(&unit.module, &|_| unit.settings)
+        }
+        Program::Wasm(binary) => {
+            let (config, fault) = (common.engine.config(), |error| input.wasm_fault(error));
+            stats.compiling(common, |observer| {
+                let sizes = match config.interpret {
+                    false => inlay_vm_wasm::compile(binary, target, &config, observer),
+                    true => inlay_vm_wasm::Engine::new(config)
+                        .and_then(|engine| inlay_vm_wasm::Module::new(&engine, binary))
+                        .map(|module| module.stats()),
+                };
+                Ok(((), Sizes::from(sizes.map_err(fault)?)))
+            })?;
+            if emit.is_none() {
+                return Ok(String::new());
+            }
+            let module = inlay_vm_wasm::translate(binary, &config).map_err(fault)?;
+            render(&module, &|function| config.settings(function))
+        }
+    }
+}
+
+fn listing<T: Target + Disassemble>(
+    target: T,
+    module: &Module,
+    settings: &dyn Fn(&Function) -> Settings,
+) -> Result<String, Box<dyn std::error::Error>> {
+    let (mut compiler, mut text) = (Compiler::new(target), String::new());
+    let name = |symbol| format!("@{}", ir::name(module, symbol));
+    for (symbol, function) in module.functions() {
+        let code = compiler.compile(function, &settings(function))?;
+        let gap = if text.is_empty() { "" } else { "\n" };
+        write!(text, "{gap}{}:\n{}", name(symbol), disassemble(&target, code, name))?;
+    }
+    Ok(text)
+}

@@ -1,0 +1,188 @@
+//! Loads and runs text IR.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+
+use inlay_jit::interpret::{Host, HostCall, Interpreter, Stop};
+use inlay_jit::text::{self, Literal};
+use inlay_jit::{
+    Builder, CallConv, Compiler, Function, Image, Limits, Module, Opcode, Settings, Shape,
+    Signature, SourcePos, StackLimit, Symbol, Target, TrapCode,
+};
+use inlay_vm_wasm::Observer;
+
+use crate::failure::{Failure, Outcome};
+use crate::input::{Input, arguments};
+use crate::native::{self, Program};
+use crate::options::Common;
+use crate::output;
+use crate::printer::Printer;
+use crate::stats::{Sizes, Stats};
+
+/// A module, optimised and compiled as far as the options ask.
+pub struct Unit {
+    pub module: Module,
+    pub settings: Settings,
+    pub image: Image,
+    pub sizes: Sizes,
+}
+
+impl Unit {
+    pub fn new<T: Target>(
+        input: &Input<'_>,
+        source: &str,
+        target: T,
+        common: &Common,
+        observer: Option<Observer<'_>>,
+    ) -> Outcome<Self> {
+        let mut nobody = |_| {};
+        let observe = observer.map_or(&mut nobody as Observer<'_>, |observer| observer);
+        let parsed = text::parse(source, &Limits::default());
+        let mut module = parsed.map_err(|e| Failure::in_text(input.path, e))?;
+        observe("parse");
+
+        let mut settings = Settings::default();
+        settings.pinned = module.functions().map(|(_, f)| pins_used(f)).max().unwrap_or(0);
+        settings.self_check = common.engine.check;
+        let symbols: Vec<_> = module.functions().map(|(symbol, _)| symbol).collect();
+        settings.stack_limit = Some(StackLimit::Symbol(native::STACK_LIMIT));
+
+        let (mut builder, mut compiler, mut image) =
+            (Builder::new(), Compiler::new(target), Image::new());
+        let mut add = |module: &mut Module, symbol| -> Result<(), Box<dyn std::error::Error>> {
+            if let Some(function) = module.function(symbol).filter(|_| !common.no_opt) {
+                builder.optimize(function)?;
+                module.define(symbol, builder.take())?;
+                observe("optimise");
+            }
+            if let Some(function) = module.function(symbol) {
+                let code =
+                    compiler.compile_observed(function, &settings, &mut |s| observe(s.name()));
+                image.append(symbol, code?)?;
+                observe("link");
+            }
+            Ok(())
+        };
+        // The reference result comes from the functions as they are written.
+        for &symbol in symbols.iter().filter(|_| !common.engine.interpret) {
+            add(&mut module, symbol).map_err(|error| {
+                input.fault(format_args!("cannot compile @{}: {error}", name(&module, symbol)))
+            })?;
+        }
+        let sizes = Sizes {
+            functions: symbols.len(),
+            bytecode_bytes: source.len(),
+            code_bytes: image.len(),
+        };
+        Ok(Self { module, settings, image, sizes })
+    }
+}
+
+pub fn name(module: &Module, symbol: Symbol) -> &str {
+    module.name(symbol).unwrap_or(if symbol == native::STACK_LIMIT {
+        "stack_limit"
+    } else {
+        "entry"
+    })
+}
+
+/// How many registers must be pinned for `function`.
+fn pins_used(function: &Function) -> u8 {
+    let pins = function.insts.iter().filter_map(|inst| match inst.op {
+        Opcode::GetPinned | Opcode::SetPinned => Some(inst.pin()),
+        Opcode::Load | Opcode::Store => inst.mem().pin,
+        _ => None,
+    });
+    pins.map(|pin| pin as u8 + 1).max().unwrap_or(0)
+}
+
+pub fn run(
+    input: &Input<'_>,
+    source: &str,
+    common: &Common,
+    args: &[OsString],
+    stats: &mut Stats,
+) -> Outcome {
+    let wanted = common.invoke.as_deref().unwrap_or("main");
+    let wanted = wanted.strip_prefix('@').unwrap_or(wanted);
+    let target = common.engine.host();
+    let (module, entry, program) = stats.compiling(common, |observer| {
+        let mut unit = Unit::new(input, source, target, common, observer)?;
+        let module = &unit.module;
+        check_externals(module).map_err(|cause| input.fault(cause))?;
+        let entry = module.lookup(wanted).filter(|&symbol| module.function(symbol).is_some());
+        let others = module.functions().map(|(symbol, _)| name(module, symbol));
+        let entry = entry.ok_or_else(|| input.no_function(wanted, others))?;
+        let program =
+            (!common.engine.interpret).then(|| Program::install(&mut unit, entry, target));
+        let program = program.transpose().map_err(|error| input.fault(error))?;
+        Ok(((unit.module, entry, program), unit.sizes))
+    })?;
+
+    let signature = module.function(entry).expect("the entry was found").signature();
+    let args = arguments(wanted, signature.params, args)?;
+    let results = stats.running(|| match &program {
+        Some(program) => program.run(&module, &args),
+        None => interpret(&module, entry, &args),
+    });
+    let results = results.map_err(|cause| input.fault(cause))?;
+    Printer::outcome()?;
+    output::print_lines(
+        signature.results.iter().zip(results).map(|(&ty, bits)| Literal { ty, bits }),
+    )
+}
+
+/// Checks that each external is a built-in one, and is called as such.
+fn check_externals(module: &Module) -> Result<(), String> {
+    if let Some((_, name)) = module.externals().find(|(_, name)| Printer::named(name).is_none()) {
+        let known = Printer::ALL.map(|printer| printer.name).join(", @");
+        return Err(format!("the external @{name} is not one of @{known}"));
+    }
+    for (caller, function) in module.functions() {
+        for inst in function.insts.iter().filter(|inst| inst.op.shape() == Shape::Call) {
+            let call = function.calls[inst.call()];
+            let Some(printer) = call.callee.and_then(|callee| Printer::of(module, callee)) else {
+                continue;
+            };
+            let types = function.list(call.args).iter().map(|&arg| function.ty(arg));
+            if call.conv != CallConv::C || call.results != 0 || !types.eq([printer.ty]) {
+                let (caller, Printer { name, ty, .. }) = (name(module, caller), printer);
+                return Err(format!(
+                    "@{caller} must call @{name} as C, with one {ty} and no result"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn describe_trap(code: TrapCode, function: &str, pos: SourcePos) -> String {
+    let place: &dyn Display = match pos.0 {
+        0 => &"",
+        pos => &format!(" (at position {pos})"),
+    };
+    format!("trap: {code} in @{function}{place}")
+}
+
+fn interpret(module: &Module, entry: Symbol, args: &[u64]) -> Result<Vec<u64>, String> {
+    match Interpreter::default().run(module, &mut Externals(module), entry, args) {
+        Ok(results) => Ok(results.to_vec()),
+        Err(Stop::Trap { code, function, pos }) => {
+            Err(describe_trap(code, name(module, function), pos))
+        }
+        Err(other) => Err(other.to_string()),
+    }
+}
+
+struct Externals<'a>(&'a Module);
+
+impl Host for Externals<'_> {
+    fn call(&mut self, call: HostCall<'_>) -> Result<(), Stop> {
+        let printer = Printer::of(self.0, call.callee).ok_or(Stop::Undefined(call.callee))?;
+        if call.signature != Signature::c(&[printer.ty], &[]) {
+            return Err(Stop::BadSignature(call.callee));
+        }
+        (printer.print)(call.args[0]);
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! The `inlay` command. `docs/cli.md` is its manual.
+
+mod compile;
+mod failure;
+mod input;
+mod ir;
+mod native;
+mod options;
+mod output;
+mod printer;
+mod stats;
+mod wasm;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::failure::{Failure, Outcome};
+use crate::input::{Input, Program};
+use crate::options::{Cli, Command, Common};
+use crate::stats::Stats;
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut stats = Stats::default();
+    let outcome = match &command {
+        Command::Run { common, args } => run(common, args, &mut stats),
+        Command::Compile { common, emit, output } => {
+            compile::compile(common, *emit, output.as_deref(), &mut stats)
+        }
+        Command::Wast { files, engine } => wasm::scripts(files, engine),
+    };
+    let status = outcome.err().map_or(0, Failure::report);
+    if let Command::Run { common, .. } | Command::Compile { common, .. } = &command
+        && (common.stats || common.time_stages)
+    {
+        output::note(stats);
+    }
+    status.into()
+}
+
+fn run(common: &Common, args: &[std::ffi::OsString], stats: &mut Stats) -> Outcome {
+    if common.target != options::Arch::HOST {
+        return Err(Failure::Usage("`run` needs this machine's own --target".into()));
+    }
+    let input = Input::read(&common.file)?;
+    match &input.program {
+        Program::Ir(text) => ir::run(&input, text, common, args, stats),
+        Program::Wasm(binary) => wasm::run(&input, binary, common, args, stats),
+    }
+}

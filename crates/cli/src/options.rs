@@ -1,0 +1,161 @@
+//! The commands and their options.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use inlay_jit::Host;
+use inlay_vm_wasm::{Bounds, Config};
+
+/// Compiles and runs text IR (.ir) and WebAssembly (.wasm, .wat).
+#[derive(Parser)]
+#[command(name = "inlay", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a program and run it
+    Run {
+        #[command(flatten)]
+        common: Common,
+        /// The program's or function's arguments; any but numbers that start with a dash follow --
+        #[arg(value_name = "ARG", allow_negative_numbers = true)]
+        args: Vec<OsString>,
+    },
+    /// Validate and compile every function, and run nothing
+    Compile {
+        #[command(flatten)]
+        common: Common,
+        /// Print the optimised IR or the machine code
+        #[arg(long)]
+        emit: Option<Emit>,
+        /// Write to this file; without --emit, as IR if its name ends in .ir and else as assembly
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+    },
+    /// Run WebAssembly specification scripts
+    Wast {
+        /// The scripts
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        engine: EngineOptions,
+    },
+}
+
+/// What `run` and `compile` share.
+#[derive(Args)]
+pub struct Common {
+    /// Text IR (.ir) or WebAssembly (.wasm, .wat)
+    pub file: PathBuf,
+    /// Call this function with the arguments, and print its results
+    #[arg(long, value_name = "NAME")]
+    pub invoke: Option<String>,
+    /// Give the WebAssembly program an environment variable; it sees no others
+    #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
+    pub env: Vec<Variable>,
+    /// The instruction set
+    #[arg(long, value_enum, default_value_t = Arch::HOST)]
+    pub target: Arch,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+    /// Compile text IR as it is written
+    #[arg(long)]
+    pub no_opt: bool,
+    /// End standard error with one line of JSON: times and sizes
+    #[arg(long)]
+    pub stats: bool,
+    /// As --stats, with the time of each stage of compiling
+    #[arg(long)]
+    pub time_stages: bool,
+}
+
+/// How code is compiled and run.
+#[derive(Args)]
+pub struct EngineOptions {
+    /// How WebAssembly memory accesses are checked
+    #[arg(long, default_value = "guard")]
+    bounds: BoundsOption,
+    /// The optional instructions to use [default: host, or baseline for another target]
+    #[arg(long)]
+    pub cpu: Option<Cpu>,
+    /// Use no compiled code: give the reference result
+    #[arg(long)]
+    pub interpret: bool,
+    /// Run the IR verifier and the register allocator's checker on every function
+    #[arg(long)]
+    pub check: bool,
+}
+
+impl EngineOptions {
+    /// This machine, with the features that `--cpu` allows.
+    pub fn host(&self) -> Host {
+        if self.cpu == Some(Cpu::Baseline) { Host::default() } else { inlay_jit::detect_host() }
+    }
+
+    pub fn config(&self) -> Config {
+        let mut config = Config::default();
+        config.bounds = match self.bounds {
+            BoundsOption::Guard => Bounds::Guard,
+            BoundsOption::Explicit => Bounds::Explicit,
+        };
+        config.target = self.host();
+        config.interpret = self.interpret;
+        config.self_check = self.check;
+        config
+    }
+}
+
+/// `NAME=VALUE`, in whatever encoding it came.
+#[derive(Clone)]
+pub struct Variable(pub Vec<u8>);
+
+impl Variable {
+    pub fn name(&self) -> &[u8] {
+        self.0.split(|&byte| byte == b'=').next().unwrap_or_default()
+    }
+}
+
+fn variable(text: OsString) -> Result<Variable, &'static str> {
+    let variable = Variable(text.into_vec());
+    let has_both_parts = (1..variable.0.len()).contains(&variable.name().len());
+    if has_both_parts { Ok(variable) } else { Err("expected NAME=VALUE") }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BoundsOption {
+    /// Guard pages and signals
+    Guard,
+    /// Comparisons, with no signals and no reserved address space
+    Explicit,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Cpu {
+    /// All that this machine has
+    Host,
+    /// None
+    Baseline,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Arch {
+    #[value(name = "x86_64")]
+    X86_64,
+    Aarch64,
+}
+
+impl Arch {
+    pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Emit {
+    Ir,
+    Asm,
+}

@@ -1,0 +1,144 @@
+//! The choices and the platform that modules and stores share.
+
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::fmt;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use inlay_jit::{CodeMemory, Host, Pin, Settings, StackLimit};
+
+use crate::module::layout;
+use crate::store::Builtin;
+use crate::{Error, Result};
+
+/// How accesses are kept within a memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bounds {
+    /// Each memory reserves 8 GiB of address space, and a signal reports a trap. This is the
+    /// faster mode, and needs the `std` feature to run.
+    Guard,
+    /// Code compares each address with the size. It uses no signals and reserves nothing.
+    Explicit,
+}
+
+/// How to compile and run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// The default is [`Bounds::Guard`] with the `std` feature, and [`Bounds::Explicit`] without.
+    pub bounds: Bounds,
+    /// The processor that code may assume. The default is what this machine has.
+    pub target: Host,
+    /// Whether to run the IR's reference interpreter in place of compiled code.
+    pub interpret: bool,
+    /// Whether to run the IR verifier and the register allocator's checker on every function.
+    pub self_check: bool,
+    /// The most stack that a call may use, if the thread has that much. The default is 8 MiB.
+    pub max_stack_bytes: usize,
+    /// The most pages that one memory may have. The default is 65,536, which is 4 GiB.
+    pub max_memory_pages: u32,
+    /// The most elements that a store's tables may have together. The default is 2^24.
+    pub max_table_elements: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bounds: if cfg!(feature = "std") { Bounds::Guard } else { Bounds::Explicit },
+            target: inlay_jit::detect_host(),
+            interpret: false,
+            self_check: false,
+            max_stack_bytes: 8 << 20,
+            max_memory_pages: 1 << 16,
+            max_table_elements: 1 << 24,
+        }
+    }
+}
+
+impl Config {
+    /// The settings for compiling a function that [`translate`](crate::translate()) made.
+    pub fn settings(&self, function: &inlay_jit::Function) -> Settings {
+        let mut settings = Settings::default();
+        settings.pinned = 2;
+        settings.frame_pointer = false;
+        settings.self_check = self.self_check;
+        settings.trap_handler = (!self.uses_signals()).then_some(Builtin::TRAP_HANDLER);
+        // An entry, in the C convention, has no context until it has set the pins.
+        settings.stack_limit = (function.conv == inlay_jit::CallConv::Fast)
+            .then_some(StackLimit::Pinned(Pin::P0, layout::offset(layout::STACK_LIMIT)));
+        settings
+    }
+
+    pub(crate) fn uses_signals(&self) -> bool {
+        self.bounds == Bounds::Guard && !self.interpret
+    }
+}
+
+/// What an engine needs from the system that it runs on.
+///
+/// # Safety
+/// The stack must be usable down to [`Self::stack_floor`].
+pub unsafe trait Platform: Send + Sync {
+    /// A source of memory for the code of one module.
+    fn code_memory(&self) -> Box<dyn CodeMemory + Send + Sync>;
+
+    /// The lowest address of the stack that `stack_pointer`, the caller's, lies in.
+    fn stack_floor(&self, stack_pointer: usize) -> usize;
+}
+
+struct Shared {
+    config: Config,
+    platform: Box<dyn Platform>,
+    next_symbol: AtomicU32,
+}
+
+/// A [`Config`] and a [`Platform`]. Clones are the same engine, and any thread can use one.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+impl Engine {
+    /// An engine on Linux. With guard pages it installs signal handlers, once for the process,
+    /// which pass on every signal that is not a trap.
+    #[cfg(feature = "std")]
+    pub fn new(config: Config) -> Result<Self> {
+        Self::with_platform(config, crate::os::Linux)
+    }
+
+    /// An engine on any platform.
+    pub fn with_platform(config: Config, platform: impl Platform + 'static) -> Result<Self> {
+        if config.uses_signals() {
+            #[cfg(not(feature = "std"))]
+            return Err(Error::usage("guard pages need the `std` feature"));
+            #[cfg(feature = "std")]
+            crate::os::install_handlers();
+        }
+        let (platform, next_symbol) = (Box::new(platform), AtomicU32::new(0));
+        Ok(Self(Arc::new(Shared { config, platform, next_symbol })))
+    }
+
+    /// The choices that it was made with.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub(crate) fn platform(&self) -> &dyn Platform {
+        &*self.0.platform
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Sets aside `count` symbols that no other module has, and returns how many came before.
+    pub(crate) fn reserve_symbols(&self, count: u32) -> Result<u32> {
+        let add = |used: u32| used.checked_add(count).filter(|&total| total < 1 << 31);
+        let first = self.0.next_symbol.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+        first.map_err(|_| Error::Resources("the engine has interpreted 2^31 functions".into()))
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Engine").field(self.config()).finish()
+    }
+}

@@ -1,0 +1,174 @@
+//! The memory: loads, stores, their bounds checks, and the bulk instructions.
+
+use inlay_jit::{Access, Address, Id, IntCond, Opcode, Type, Value};
+
+use super::Translator;
+use crate::TrapKind;
+use crate::module::layout::{self, HEAP, MEMORY_BASE, MEMORY_SIZE, class};
+use crate::store::Builtin;
+use crate::types::PAGE_BYTES;
+
+/// A copy or fill of a constant length up to this becomes loads and stores.
+const INLINE_BYTES: u64 = 64;
+/// The most pieces that such a length has: seven words, and then four, two and one bytes.
+const INLINE_PIECES: usize = 10;
+
+/// A bounds check that has passed.
+#[derive(Clone, Copy, Default)]
+struct Check {
+    index: Value,
+    /// How many bytes from the index on it covers.
+    reach: u64,
+    /// The position and the serial number of the frame that it stands directly in. It dominates
+    /// the rest of that frame, and it stays true, because a memory never shrinks.
+    depth: u32,
+    serial: u32,
+}
+
+/// Recent checks, by their index.
+#[derive(Default)]
+pub struct Checks([Check; 32]);
+
+impl Translator<'_> {
+    pub(super) fn load(&mut self, ty: Type, access: Access, offset: u64) {
+        let index = self.pop();
+        let address = self.heap(index, offset, access.bytes(ty).into());
+        self.stack.push(self.b.load_narrow(ty, access, address));
+    }
+
+    pub(super) fn store(&mut self, bytes: u64, access: Access, offset: u64) {
+        let [index, value] = self.pop_many();
+        let address = self.heap(index, offset, bytes);
+        self.b.store_narrow(value, access, address);
+    }
+
+    /// The address of `bytes` at `index + offset`, with whatever keeps them in bounds.
+    #[inline(always)]
+    fn heap(&mut self, index: Value, offset: u64, bytes: u64) -> Address {
+        let reach = offset + bytes;
+        let mut address = Address::pinned(HEAP).alias(class::HEAP);
+        if self.b.constant_of(index).is_none_or(|index| index + reach > self.least_size()) {
+            if self.guarded {
+                address = address.trap(TrapKind::MemoryOutOfBounds.code());
+            } else {
+                self.check(index, reach);
+            }
+        }
+        match i32::try_from(offset) {
+            Ok(offset) => address.index(index, 0).offset(offset),
+            Err(_) => address.index(self.widened(index, offset), 0),
+        }
+    }
+
+    /// `index + extra` as an `i64`, where it cannot wrap.
+    fn widened(&mut self, index: Value, extra: u64) -> Value {
+        let index = self.b.zext(index);
+        self.b.binary_imm(Opcode::Add, index, extra as i64)
+    }
+
+    #[inline]
+    fn least_size(&self) -> u64 {
+        self.info.memory.map_or(0, |pages| u64::from(pages.min) * PAGE_BYTES)
+    }
+
+    fn size_is_fixed(&self) -> bool {
+        self.info.memory.is_some_and(|pages| pages.is_fixed())
+    }
+
+    /// Traps unless the memory has `reach` bytes from `index` on.
+    fn check(&mut self, index: Value, reach: u64) {
+        let recent = &mut self.checks.0[index.index() % 32];
+        let open =
+            self.frames.get(recent.depth as usize).is_some_and(|f| f.serial == recent.serial);
+        if open && recent.index == index && recent.reach >= reach {
+            return;
+        }
+        let depth = self.frames.len() - 1;
+        *recent = Check { index, reach, depth: depth as u32, serial: self.frames[depth].serial };
+
+        let outside = match self.least_size().checked_sub(reach).filter(|_| self.size_is_fixed()) {
+            Some(last) => self.b.icmp_imm(IntCond::Ugt, index, last as i64),
+            None => {
+                let end = self.widened(index, reach);
+                let size = self.b.load(Type::I64, layout::word(MEMORY_SIZE));
+                self.b.icmp(IntCond::Ugt, end, size)
+            }
+        };
+        self.b.trap_if(outside, TrapKind::MemoryOutOfBounds.code());
+    }
+
+    pub(super) fn memory_size(&mut self) {
+        let bytes = match self.size_is_fixed() {
+            true => self.b.constant(Type::I64, self.least_size()),
+            false => self.b.load(Type::I64, layout::word(MEMORY_SIZE)),
+        };
+        let pages = self.b.binary_imm(Opcode::UShr, bytes, PAGE_BYTES.ilog2().into());
+        self.stack.push(self.b.wrap(pages));
+    }
+
+    pub(super) fn memory_grow(&mut self) {
+        let old = self.builtin(Builtin::MemoryGrow, &[]);
+        self.stack.push(old);
+        self.follow_memory();
+    }
+
+    /// Points the pin at the memory again, after something that may have moved it.
+    pub(super) fn follow_memory(&mut self) {
+        if !self.guarded {
+            let base = self.b.load(Type::I64, layout::word(MEMORY_BASE));
+            self.b.set_pinned(HEAP, base);
+        }
+    }
+
+    pub(super) fn memory_copy(&mut self) {
+        let Some(len) = self.short_length() else {
+            return self.bulk(Builtin::MemoryCopy, &[], TrapKind::MemoryOutOfBounds);
+        };
+        let [to, from, _] = self.pop_many();
+        // The ranges may overlap, so everything is read first.
+        let mut values = [Value::NONE; INLINE_PIECES];
+        for ((offset, access), value) in pieces(len).zip(&mut values) {
+            let address = self.heap(from, offset, access.bytes(Type::I64).into());
+            *value = self.b.load_narrow(Type::I64, access, address);
+        }
+        self.store_pieces(to, len, values);
+    }
+
+    pub(super) fn memory_fill(&mut self) {
+        let Some(len) = self.short_length() else {
+            return self.bulk(Builtin::MemoryFill, &[], TrapKind::MemoryOutOfBounds);
+        };
+        let [to, value, _] = self.pop_many();
+        let byte = self.b.binary_imm(Opcode::And, value, 0xff);
+        let byte = self.b.zext(byte);
+        let word = self.b.binary_imm(Opcode::Mul, byte, 0x0101_0101_0101_0101);
+        self.store_pieces(to, len, [word; INLINE_PIECES]);
+    }
+
+    /// The length on top of the stack, if it is a constant that is worth expanding.
+    fn short_length(&self) -> Option<u64> {
+        self.b.constant_of(*self.stack.last()?).filter(|len| (1..=INLINE_BYTES).contains(len))
+    }
+
+    fn store_pieces(&mut self, to: Value, len: u64, values: [Value; INLINE_PIECES]) {
+        for ((offset, access), value) in pieces(len).zip(values) {
+            let address = self.heap(to, offset, access.bytes(Type::I64).into());
+            self.b.store_narrow(value, access, address);
+        }
+    }
+}
+
+/// The offsets and widths that cover `len` bytes. The last comes first, so that a range that is out
+/// of bounds traps before anything is written.
+fn pieces(mut len: u64) -> impl Iterator<Item = (u64, Access)> {
+    core::iter::from_fn(move || {
+        let access = match len.trailing_zeros() {
+            0 => Access::U8,
+            1 => Access::U16,
+            2 => Access::U32,
+            _ => Access::Full,
+        };
+        len = len.checked_sub(access.bytes(Type::I64).into())?;
+        Some((len, access))
+    })
+}
