@@ -103,7 +103,9 @@ impl Builder {
     /// Marks a label, before it is bound, as rarely reached. Its code goes out of line.
     pub fn set_cold(&mut self, label: Label) {
         self.attempt((), |b| {
-            b.label_data("set_cold", label)?;
+            if b.label_data("set_cold", label)?.bound {
+                return Err(b.misuse("set_cold", "the label is already bound"));
+            }
             b.control.labels[label].cold = true;
             Ok(())
         });
@@ -209,7 +211,7 @@ impl Builder {
         index: Value,
         cases: impl Iterator<Item = Label> + Clone,
         default: Label,
-        weights: impl Iterator<Item = (Label, u32)>,
+        weights: impl Iterator<Item = (Label, u32)> + Clone,
     ) {
         self.attempt((), |b| {
             let inst = Inst::new(Opcode::Switch, Type::I32, [index]);
@@ -217,6 +219,7 @@ impl Builder {
             cases
                 .clone()
                 .chain([default])
+                .chain(weights.clone().map(|(label, _)| label))
                 .try_for_each(|case| b.label_data("switch", case).map(drop))?;
             if let Some(bits) = b.decided(index) {
                 return b.jump_to(cases.clone().nth(bits as usize).unwrap_or(default));
@@ -237,7 +240,7 @@ impl Builder {
                 b.body().cases.push((edge.index() - first.index()) as u32)?;
             }
             for (label, weight) in weights {
-                let Some(edge) = shared(b.label_data("switch", label)?) else {
+                let Some(edge) = shared(b.control.labels[label]) else {
                     return Err(
                         b.misuse("switch", "a weight is for a label that it does not go to")
                     );
@@ -363,12 +366,15 @@ impl Builder {
             return Err(self.misuse("bind", "the label is already bound"));
         }
         let joins_nothing = data.kind == Kind::Plain && !data.cold && self.carry_on(data.incoming);
-        if !joins_nothing {
+        if joins_nothing {
+            // Its edge, if it had one, is gone, and the next edge will have the same number.
+            self.control.labels[label].incoming = Incoming::default();
+        } else {
             self.jump_to(label)?;
         }
         self.control.labels[label].bound = true;
         let first_in = self.control.labels[label].incoming.first;
-        if joins_nothing || first_in == Edge::NONE {
+        if first_in == Edge::NONE {
             return Ok(());
         }
 
