@@ -1,16 +1,20 @@
 //! The checks. Each takes a module that keeps the [contract](crate::contract).
 
+use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use inlay_ir::verify::Verifier;
 use inlay_ir::{Function, Module, Symbol, text};
-use inlay_opt::Builder;
+use inlay_jit::aarch64::{self, Aarch64};
+use inlay_jit::x86_64::{self, X86_64};
+use inlay_jit::{Builder, detect_host};
 
 use crate::contract::Outcome;
-use crate::interpret;
+use crate::{compile, interpret};
 
-/// A check. The number chooses the settings and CPU features, if the check has any.
+/// A check. If it compiles, the number's low byte chooses the settings and its high byte the CPU
+/// features.
 pub type Check = fn(&Module, u16) -> Result<(), Failure>;
 
 /// What a check found.
@@ -57,7 +61,9 @@ pub(crate) fn expected(module: &Module) -> Result<Outcome, Failure> {
 
 /// Every check.
 pub fn all(module: &Module, variant: u16) -> Result<(), Failure> {
-    [round_trip, optimizer].iter().try_for_each(|check: &Check| check(module, variant))
+    [round_trip, optimizer, x86_64_code, aarch64_code]
+        .iter()
+        .try_for_each(|check: &Check| check(module, variant))
 }
 
 /// The text form keeps the module's meaning, and prints the same once parsed.
@@ -77,6 +83,26 @@ pub fn round_trip(module: &Module, _variant: u16) -> Result<(), Failure> {
 pub fn optimizer(module: &Module, _variant: u16) -> Result<(), Failure> {
     let expected = expected(module)?;
     stage("optimising", || verified_outcome(&optimized(module)?)?.check(&expected))
+}
+
+/// This machine, if it is a `T`.
+fn host<T: Copy + 'static>() -> Option<T> {
+    (&detect_host() as &dyn Any).downcast_ref().copied()
+}
+
+/// The module compiles for x86-64 with every self-check on, both as it is and optimised. If this
+/// machine is one, the code also has the expected outcome.
+pub fn x86_64_code(module: &Module, variant: u16) -> Result<(), Failure> {
+    let (chosen, host) = (x86_64::Features::from_bits_truncate((variant >> 8).into()), host());
+    let features = host.map_or(chosen, |host: X86_64| chosen & host.features);
+    compile::check(X86_64 { features }, host.is_some(), module, variant)
+}
+
+/// As [`x86_64_code`], for AArch64.
+pub fn aarch64_code(module: &Module, variant: u16) -> Result<(), Failure> {
+    let (chosen, host) = (aarch64::Features::from_bits_truncate((variant >> 8).into()), host());
+    let features = host.map_or(chosen, |host: Aarch64| chosen & host.features);
+    compile::check(Aarch64 { features }, host.is_some(), module, variant)
 }
 
 /// A module with the same symbols, and an optimised copy of each function.

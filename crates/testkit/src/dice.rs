@@ -98,7 +98,7 @@ impl Dice<'_, '_> {
 
     fn float(&mut self, ty: Type) -> u64 {
         let infinity = float_bits(ty, f64::INFINITY);
-        let magnitude = match self.below(8) {
+        let magnitude = match self.below(9) {
             0 => float_bits(ty, self.pick(&[0.0, 1.0, 2.0, 0.5, f64::INFINITY, f64::NAN])),
             1 | 2 => float_bits(ty, f64::from(self.range(0..=40)) / 4.0),
             // The limits of conversions and of rounding, and their neighbours.
@@ -107,6 +107,11 @@ impl Dice<'_, '_> {
                 float_bits(ty, power).wrapping_add_signed(self.pick(&[0, -1, 1]))
             }
             4 => self.pick(&[0, 1, infinity - 1, infinity + 1, ty.sign_bit() - 1]),
+            // Powers of two at the ends of the normal range.
+            7 => {
+                let least = 1 << infinity.trailing_zeros();
+                self.pick(&[least / 2, least, infinity - 2 * least, infinity - least])
+            }
             5 | 6 => float_bits(ty, self.integer(Type::I64) as f64 / 3.0),
             _ => self.any(),
         };

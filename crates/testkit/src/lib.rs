@@ -9,10 +9,13 @@
 //! From a shell, `cargo run -p inlay-testkit --example seeds -- 1000` does the same.
 
 pub mod check;
+mod compile;
 pub mod contract;
 mod dice;
 mod driver;
 mod generate;
+#[cfg(target_os = "linux")]
+mod native;
 mod oracle;
 pub mod ration;
 mod shrink;

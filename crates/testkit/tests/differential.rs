@@ -16,6 +16,18 @@ fn the_optimiser_keeps_meaning() {
 }
 
 #[test]
+fn x86_64_code_keeps_meaning() {
+    run_seeds(0..200, 20, check::x86_64_code);
+    run_seeds(200..300, 100, check::x86_64_code);
+}
+
+#[test]
+fn aarch64_code_keeps_meaning() {
+    run_seeds(0..200, 20, check::aarch64_code);
+    run_seeds(200..300, 100, check::aarch64_code);
+}
+
+#[test]
 fn a_failure_shrinks_to_little_more_than_its_cause() {
     let dislikes_bswap: check::Check = |module, _| {
         check::round_trip(module, 0)?;

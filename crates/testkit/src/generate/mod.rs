@@ -15,6 +15,7 @@ mod calls;
 mod calm;
 mod control;
 mod memory;
+mod ranges;
 mod values;
 mod writer;
 
@@ -63,6 +64,7 @@ type Statement = fn(&mut Gen<'_, '_>);
 const STATEMENTS: &[(usize, Statement)] = &[
     (16, |g| g.arithmetic()),
     (6, |g| g.idiom()),
+    (3, |g| g.tight_range()),
     (4, |g| g.repeat()),
     (3, |g| g.guard()),
     (10, |g| g.access()),
