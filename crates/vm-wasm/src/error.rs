@@ -96,9 +96,12 @@ impl From<wasmparser::Error> for Error {
     #[cold]
     fn from(error: wasmparser::Error) -> Self {
         let offset = error.offset();
-        // Without its SIMD decoder, the parser reports those opcodes as a plain error.
-        let simd = error.message().starts_with("unexpected SIMD").then_some(WasmFeatures::SIMD);
-        match error.missing_wasm_feature().or(simd).and_then(|set| set.iter_names().next()) {
+        // The parser reports these two as plain errors.
+        let unmarked = match error.message() {
+            "multiple memories" => Some(WasmFeatures::MULTI_MEMORY),
+            other => other.starts_with("unexpected SIMD").then_some(WasmFeatures::SIMD),
+        };
+        match error.missing_wasm_feature().or(unmarked).and_then(|set| set.iter_names().next()) {
             Some((name, _)) => Self::Unsupported { feature: feature_name(name), offset },
             None => Self::Invalid { cause: error.message().into(), offset },
         }

@@ -77,6 +77,10 @@ impl Reservation {
     /// Makes a range of whole pages readable and writable.
     pub fn open(&mut self, range: Range<usize>) -> Option<()> {
         assert!(range.end <= Self::BYTES);
+        // Linux accepts an empty range, but some of its emulators do not.
+        if range.is_empty() {
+            return Some(());
+        }
         let flags = MprotectFlags::READ | MprotectFlags::WRITE;
         // SAFETY: the range lies in this mapping.
         unsafe { mm::mprotect(self.0.add(range.start).cast(), range.len(), flags).ok() }

@@ -1,0 +1,282 @@
+//! Runs the `inlay` binary as a user would.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+const MANDELBROT: &str = include_str!("../../../examples/mandelbrot.wat");
+const COLLATZ: &str = include_str!("../../../examples/collatz.ir");
+
+/// Every way of running, as options.
+const MODES: [&str; 4] = ["--check", "--bounds explicit --no-opt", "--cpu baseline", "--interpret"];
+
+/// A folder of files, in which commands run.
+struct Folder(TempDir);
+
+/// The exit status, standard output and standard error.
+type Printed = (i32, String, String);
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
+        files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+        Self(folder)
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// A binary for another machine starts through the runner that Cargo was given.
+    fn command(&self, line: &str) -> Command {
+        let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH);
+        let runner = env::var(runner.to_uppercase()).unwrap_or_default();
+        let mut words = runner.split_whitespace().chain([env!("CARGO_BIN_EXE_inlay")]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args(line.split_whitespace()).current_dir(&self.0);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn inlay(&self, line: &str) -> Printed {
+        finish(&mut self.command(line))
+    }
+
+    #[track_caller]
+    fn prints(&self, line: &str) -> String {
+        let (status, out, err) = self.inlay(line);
+        assert_eq!((status, &*err), (0, ""), "{line}");
+        out
+    }
+
+    #[track_caller]
+    fn fails(&self, line: &str, status: i32, message: &str) {
+        let (found, out, err) = self.inlay(line);
+        assert!(
+            (found, &*out) == (status, "") && err.contains(message),
+            "{line}: {found} {out}{err}"
+        );
+    }
+}
+
+fn finish(command: &mut Command) -> Printed {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().expect("a signal ended it"), out, err)
+}
+
+#[test]
+fn the_examples_run_in_every_mode() {
+    let folder = Folder::with(&[("m.wat", MANDELBROT), ("c.ir", COLLATZ)]);
+    let picture = folder.prints("run m.wat");
+    assert!(picture.lines().eq(picture.lines().rev()) && picture.len() == 23 * 73);
+    assert!(picture.lines().nth(11).unwrap().contains(&"@".repeat(50)));
+    assert_eq!(folder.prints("run c.ir"), "837799\n524\n");
+    for mode in MODES {
+        assert_eq!(folder.prints(&format!("run {mode} m.wat")), picture);
+        assert_eq!(folder.prints(&format!("run m.wat --invoke steps -0.75 0.1 {mode}")), "33\n");
+        assert_eq!(folder.prints(&format!("run --invoke steps {mode} c.ir 27")), "111\n");
+    }
+}
+
+#[test]
+fn arguments_and_results_have_types() {
+    let ir = "func fast @main(a: i32, b: i64, c: f32, d: f64) -> f64, f32, i64, i32 {\n return d, c, b, a\n}";
+    let wat = r#"(func (export "main") (param i32 i64 f32 f64) (result f64 f32 i64 i32)
+        (local.get 3) (local.get 2) (local.get 1) (local.get 0))"#;
+    let folder = Folder::with(&[("a.ir", ir), ("a.wat", wat)]);
+    for file in ["a.ir", "a.wat"] {
+        assert_eq!(
+            folder.prints(&format!("run {file} -1 0x10 -2.5 1e3")),
+            "1000.0\n-2.5\n16\n-1\n"
+        );
+        assert_eq!(
+            folder.prints(&format!("run {file} -- 4294967295 -9 nan -inf")),
+            "-inf\nnan\n-9\n-1\n"
+        );
+        folder.fails(&format!("run {file} 1"), 2, "`main` takes (i32, i64, f32, f64), but got 1");
+        folder.fails(&format!("run {file} 4294967296 0 0 0"), 2, "does not fit its type");
+        folder.fails(
+            &format!("run {file} --invoke mian"),
+            1,
+            r#""mian" to call; --invoke can call "main""#,
+        );
+    }
+}
+
+#[test]
+fn text_ir_prints_and_every_fault_in_it_is_an_error() {
+    let ir = "extern @print_i64\nextern @print_char\nextern @print_f32
+        func @main() {\n call @print_i64(-5:i64)\n call @print_char(955:i32)\n call @print_f32(0.1:f32)\n return\n}
+        func @divide(x: i32) -> i32 {\n y = udiv 1, x at 7\n return y\n}
+        func @deep(x: i64) -> i64 {\n y = call @deep(x)\n z = add y, 1\n return z\n}
+        func @wild(p: i64) -> i64 {\n x: i64 = load [p]\n return x\n}
+        func @pinned() -> i64 {\n x = get_pinned pin2\n return x\n}";
+    let unknown = "extern @puts\nfunc @main() {\n call @puts()\n return\n}";
+    let mistyped = "extern @print_i32\nfunc @main() {\n call @print_i32(1.0:f64)\n return\n}";
+    let folder = Folder::with(&[("a.ir", ir), ("unknown.ir", unknown), ("mistyped.ir", mistyped)]);
+    for mode in MODES {
+        let run = |rest| format!("run {mode} {rest}");
+        assert_eq!(folder.prints(&run("a.ir")), "-5\nλ0.1\n");
+        assert_eq!(folder.prints(&run("a.ir --invoke pinned")), "0\n");
+        let divided = "error: a.ir: trap: division_by_zero in @divide (at position 7)\n";
+        folder.fails(&run("a.ir --invoke divide 0"), 1, divided);
+        folder.fails(&run("a.ir --invoke deep 0"), 1, "trap: stack_overflow in @deep");
+        folder.fails(&run("a.ir --invoke wild 8"), 1, "an access without a trap code faulted");
+        folder.fails(&run("unknown.ir"), 1, "the external @puts is not one of @print_i32");
+        folder.fails(&run("mistyped.ir"), 1, "@main must call @print_i32 as C, with one i32");
+    }
+}
+
+/// Prints its arguments, its environment and some of its input, and exits with their number.
+const ECHO: &str = r#"
+    (import "wasi_snapshot_preview1" "args_sizes_get" (func $args_sizes (param i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "args_get" (func $args (param i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "environ_sizes_get" (func $env_sizes (param i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "environ_get" (func $env (param i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+    (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+    (memory 1)
+    (data (i32.const 0) "\00\10\00\00\00\00\00\00" "\00\20\00\00\00\00\00\00" "\00\30\00\00\40")
+    (func (export "_start")
+      (drop (call $args_sizes (i32.const 32) (i32.const 4)))
+      (drop (call $args (i32.const 100) (i32.const 0x1000)))
+      (drop (call $env_sizes (i32.const 36) (i32.const 12)))
+      (drop (call $env (i32.const 100) (i32.const 0x2000)))
+      (drop (call $read (i32.const 0) (i32.const 16) (i32.const 1) (i32.const 20)))
+      (drop (call $write (i32.const 1) (i32.const 0) (i32.const 2) (i32.const 40)))
+      (drop (call $write (i32.const 2) (i32.const 16) (i32.const 1) (i32.const 40)))
+      (call $exit (i32.load (i32.const 32))))"#;
+
+#[test]
+fn a_wasi_program_sees_only_what_it_is_given() {
+    let folder = Folder::with(&[("echo.wat", ECHO)]);
+    let bare = finish(folder.command("run echo.wat").env("SECRET", "1"));
+    assert_eq!(bare, (1, "echo.wat\0".into(), "".into()));
+
+    let (input, mut feed) = std::io::pipe().unwrap();
+    feed.write_all(b"no newline").unwrap();
+    let line = "run --env A=1 echo.wat x --env B== --env A=2 --stats -- --help -v";
+    let (status, out, err) = finish(folder.command(line).stdin(input));
+    assert_eq!((status, &*out), (4, "echo.wat\0x\0--help\0-v\0B==\0A=2\0"));
+    assert!(err.starts_with("no newline\n{\"compile_ms\": ") && err.ends_with("}\n"), "{err}");
+    folder.fails("run echo.wat --env A", 2, "expected NAME=VALUE");
+}
+
+#[test]
+fn errors_name_the_file_the_place_and_the_cause() {
+    let folder = Folder::with(&[
+        ("syntax.ir", "func @main() {\n  x = ad 1, 2\n}"),
+        ("syntax.wat", "\u{feff}(module\r\n  (fnuc))"),
+        ("invalid.wat", "(func (result i32)\n  (i32.add (i32.const 1) (i64.const 2)))"),
+        ("trap.wat", "(func $f (export \"_start\")\n  nop unreachable)"),
+        ("simd.wat", "(func (param v128))"),
+        ("import.wat", r#"(import "env" "f" (func)) (func (export "_start"))"#),
+        ("short.wasm", "\0asm\x01\0\0\0\x01\x05"),
+        ("empty.wasm", ""),
+        ("notes.txt", "(module)"),
+    ]);
+    for (file, message) in [
+        ("syntax.ir", "syntax.ir:2:7: "),
+        ("syntax.wat", "syntax.wat:2:4: expected valid module field"),
+        ("invalid.wat", "invalid.wat:2:4: invalid module: type mismatch: expected i32, found i64"),
+        ("trap.wat", "trap.wat:2:7: trap: unreachable in function 0 `f` (at offset 0x"),
+        ("simd.wat", "simd.wat: unsupported feature: SIMD"),
+        ("import.wat", r#"import.wat: unknown import "env" "f""#),
+        ("short.wasm", "short.wasm: invalid module: unexpected end-of-file (at offset 0xa)"),
+        ("empty.wasm", "empty.wasm: not a WebAssembly binary"),
+        ("notes.txt", "notes.txt: unknown kind of file"),
+        ("absent.ir", "absent.ir: No such file"),
+    ] {
+        folder.fails(&format!("run {file}"), 1, &format!("error: {message}"));
+    }
+    let other = if env::consts::ARCH == "x86_64" { "aarch64" } else { "x86_64" };
+    folder.fails(&format!("run trap.wat --target {other}"), 2, "own --target");
+    folder.fails(&format!("compile trap.wat --target {other} --cpu host"), 2, "own --target");
+    folder.fails("run trap.wat --bounds none", 2, "possible values: guard, explicit");
+    folder.fails("wast", 2, "Usage:");
+}
+
+#[test]
+fn compile_prints_ir_and_assembly_for_either_target() {
+    let folder = Folder::with(&[("m.wat", MANDELBROT), ("c.ir", COLLATZ)]);
+    assert_eq!(folder.prints("compile m.wat --bounds explicit"), "");
+    assert!(folder.prints("compile c.ir --emit ir --no-opt").contains("udiv"));
+    assert_eq!(folder.prints("compile c.ir -o out.ir"), "");
+    assert!(!folder.read("out.ir").contains("udiv"));
+    assert_eq!(folder.prints("run out.ir --invoke steps 27"), "111\n");
+    for (target, multiply, call) in [("x86_64", "mulsd", "call "), ("aarch64", "fmul", "bl ")] {
+        let asm = folder.prints(&format!("compile --target {target} m.wat --emit asm"));
+        let calls = |line: &str| line.contains(call) && line.contains("@f2.shade");
+        assert!(asm.contains("@f1.steps:\n") && asm.contains(multiply), "{asm}");
+        assert!(asm.lines().any(calls), "{asm}");
+    }
+}
+
+#[test]
+fn no_file_is_lost() {
+    let folder = Folder::with(&[("c.ir", COLLATZ), ("bad.ir", "func"), ("old.s", "old")]);
+    std::os::unix::fs::symlink("c.ir", folder.0.path().join("link.ir")).unwrap();
+    folder.fails("compile c.ir -o ./c.ir", 2, "would overwrite the input");
+    folder.fails("compile c.ir -o link.ir", 2, "would overwrite the input");
+    folder.fails("compile bad.ir -o old.s", 1, "bad.ir:1:");
+    folder.fails("compile c.ir -o absent/new.s", 1, "absent/new.s: ");
+    assert_eq!((&*folder.read("c.ir"), &*folder.read("old.s")), (COLLATZ, "old"));
+    folder.prints("compile c.ir -o old.s");
+    assert!(folder.read("old.s").starts_with("@steps:\n"));
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 4);
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_a_full_device_is_an_error() {
+    let folder = Folder::with(&[("m.wat", MANDELBROT), ("c.ir", COLLATZ)]);
+    for line in ["run m.wat", "run c.ir --invoke steps 9", "compile m.wat --emit asm"] {
+        let (_, closed) = std::io::pipe().unwrap();
+        assert_eq!(finish(folder.command(line).stdout(closed)), (0, "".into(), "".into()));
+    }
+    let full = fs::File::create("/dev/full").unwrap();
+    let (status, _, err) = finish(folder.command("compile c.ir --emit ir").stdout(full));
+    assert!(status == 1 && err.starts_with("error: standard output: No space"), "{err}");
+}
+
+#[test]
+fn stats_end_standard_error() {
+    let trap = r#"(func (export "_start") unreachable) (func)"#;
+    let folder = Folder::with(&[("t.wat", trap), ("c.ir", COLLATZ), ("bad.wat", "(func drop)")]);
+    let keys = |line: &str| {
+        let (.., err) = folder.inlay(line);
+        let json = err.lines().last().unwrap().to_owned();
+        (json.split('"').skip(1).step_by(2).collect::<Vec<_>>().join(" "), json)
+    };
+    let sizes = "compile_ms code_bytes bytecode_bytes methods compiled failed";
+    let (found, json) = keys("run t.wat --stats");
+    assert_eq!(found, format!("{sizes} run_ms"));
+    assert!(
+        json.contains(r#""bytecode_bytes": 5, "methods": 2, "compiled": 2, "failed": 0"#),
+        "{json}"
+    );
+    assert!(keys("run t.wat --stats --interpret").1.contains(r#""methods": 2, "compiled": 0"#));
+    assert_eq!(keys("compile c.ir --stats").0, sizes);
+    assert!(keys("compile bad.wat --stats").1.ends_with(r#""failed": 1}"#));
+    let stages = inlay_jit::Stage::ALL.map(|stage| stage.name()).join(" ");
+    assert_eq!(
+        keys("compile t.wat --time-stages").0,
+        format!("{sizes} stages_ms translate {stages} link")
+    );
+}
+
+#[test]
+fn wast_runs_every_script_and_fails_if_any_directive_does() {
+    let good = r#"(module (func (export "one") (result i32) (i32.const 1)))
+(assert_return (invoke "one") (i32.const 1))"#;
+    let folder = Folder::with(&[("good.wast", good), ("bad.wast", &good.replacen('1', "2", 1))]);
+    assert_eq!(folder.prints("wast good.wast --bounds explicit"), "2 passed, 0 failed\n");
+    let (status, out, err) = folder.inlay("wast bad.wast absent.wast good.wast");
+    assert_eq!((status, &*out), (1, "3 passed, 2 failed\n"));
+    assert!(
+        err.starts_with("error: bad.wast:2:2: expected [i32 1], found [i32 2]\nerror: absent.wast")
+    );
+}
