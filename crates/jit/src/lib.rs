@@ -5,7 +5,7 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `std` | on | `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
+//! | `std` | on | Profile files, `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
 //! | `x86_64`, `aarch64` | on | That back end. The machine's own is always there, as `Host` |
 //! | `disasm` | off | `disassemble` |
 
@@ -19,6 +19,7 @@ pub use inlay_codegen::{
 };
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};
+pub use inlay_ic as ic;
 pub use inlay_ir::*;
 pub use inlay_opt::*;
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]

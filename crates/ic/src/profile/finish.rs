@@ -1,0 +1,83 @@
+//! Sorts and sums a builder's drafts into a profile's canonical tables.
+
+use inlay_base::{OutOfMemory, Vec};
+
+use super::builder::SiteDraft;
+use super::{MethodRecord, Profile, ProfileBuilder, SiteRecord};
+use crate::model::sum;
+use crate::{Receiver, State};
+
+impl ProfileBuilder {
+    /// The profile, without names.
+    pub(super) fn finish_counts(mut self) -> Result<Profile, OutOfMemory> {
+        let mut profile = Profile::default();
+        let records = self.unite_methods(&mut profile.methods)?;
+        self.sites.iter_mut().for_each(|site| site.method = records[site.method]);
+        let order = |site: &SiteDraft| (site.method, site.position, site.kind);
+        self.sites.sort_unstable_by_key(order);
+        let mut scratch = Vec::new();
+        for method in self.sites.chunk_by(|a, b| a.method == b.method) {
+            let start = profile.sites.len();
+            for drafts in method.chunk_by(|a, b| order(a) == order(b)) {
+                scratch.clear();
+                for draft in drafts {
+                    scratch.extend_from_slice(&self.counts[draft.counts.clone()])?;
+                }
+                profile.sites.push(unite_site(drafts, &mut scratch, &mut profile.counts)?)?;
+            }
+            profile.methods[method[0].method].sites = start..profile.sites.len();
+        }
+        Ok(profile)
+    }
+
+    /// Makes one record for each identity, and returns the index of each draft's record.
+    ///
+    /// An identity includes the caller's record, so this goes one depth at a time.
+    fn unite_methods(&self, records: &mut Vec<MethodRecord>) -> Result<Vec<usize>, OutOfMemory> {
+        let mut record_of = Vec::new();
+        record_of.resize(self.methods.len(), 0)?;
+        let mut drafts = Vec::new();
+        drafts.extend(self.methods.iter().copied().enumerate())?;
+        drafts.sort_unstable_by_key(|(_, draft)| draft.depth);
+        for level in drafts.chunk_by_mut(|(_, a), (_, b)| a.depth == b.depth) {
+            for (caller, _) in level.iter_mut().filter_map(|(_, d)| d.identity.call.as_mut()) {
+                *caller = record_of[*caller];
+            }
+            level.sort_unstable_by_key(|(_, draft)| draft.identity);
+            for same in level.chunk_by(|(_, a), (_, b)| a.identity == b.identity) {
+                same.iter().for_each(|&(index, _)| record_of[index] = records.len());
+                let entries = sum(same.iter().map(|(_, draft)| draft.entries));
+                records.push(MethodRecord {
+                    identity: same[0].1.identity,
+                    entries,
+                    sites: 0..0,
+                })?;
+            }
+        }
+        Ok(record_of)
+    }
+}
+
+/// Sums the drafts of one site, whose keyed counts are `counts`, and appends those to `pool`.
+fn unite_site(
+    drafts: &[SiteDraft],
+    counts: &mut [Receiver],
+    pool: &mut Vec<Receiver>,
+) -> Result<SiteRecord, OutOfMemory> {
+    let total = |counts: &[Receiver]| sum(counts.iter().map(|receiver| receiver.count));
+    let SiteDraft { position, kind, .. } = drafts[0];
+    let start = pool.len();
+    counts.sort_unstable_by_key(|receiver| receiver.key);
+    for same in counts.chunk_by(|a, b| a.key == b.key) {
+        pool.push(Receiver { key: same[0].key, count: total(same) })?;
+    }
+    let mut state = State::Uninitialized;
+    if kind.has_cache() {
+        pool[start..].sort_unstable_by_key(Receiver::rank);
+        let incomplete = drafts.iter().map(|draft| draft.state).filter(|s| !s.is_complete());
+        state = incomplete.fold(State::of(pool.len() - start), State::max);
+    }
+    let rest = sum(drafts.iter().map(|draft| draft.rest));
+    let total = sum([total(counts), rest]);
+    Ok(SiteRecord { position, kind, state, rest, total, counts: start..pool.len() })
+}
