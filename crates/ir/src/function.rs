@@ -13,7 +13,10 @@ use core::ops::Deref;
 
 use inlay_base::{Id, IdVec, Span, Vec, id};
 
-use crate::{CallConv, Inst, Opcode, Shape, Signature, SourcePos, Symbol, Type, Value};
+use crate::{
+    AliasClass, CallConv, Inst, Opcode, Shape, Signature, SourcePos, State, StateData, Symbol,
+    Type, Value,
+};
 
 id! {
     /// A basic block.
@@ -93,6 +96,8 @@ pub struct CallData {
     pub args: Span,
     /// How many `result` instructions follow; 0 for a tail call.
     pub results: u32,
+    /// The class of memory that the callee may write, if it writes any that this function reads.
+    pub writes: Option<AliasClass>,
 }
 
 /// The tables of a [`Function`].
@@ -122,6 +127,8 @@ pub struct Body {
     pub calls: IdVec<Call, CallData>,
     /// Every stack slot.
     pub slots: IdVec<Slot, SlotData>,
+    /// Every frame state.
+    pub states: IdVec<State, StateData>,
 }
 
 impl Body {
@@ -138,6 +145,7 @@ impl Body {
         self.cases.clear();
         self.calls.clear();
         self.slots.clear();
+        self.states.clear();
     }
 
     /// The function's signature.
@@ -174,7 +182,13 @@ impl Body {
         }
     }
 
-    /// The values that the `call` instruction yields.
+    /// A frame state and those that it is inlined in, innermost first.
+    #[inline]
+    pub fn frames(&self, state: State) -> impl Iterator<Item = &StateData> {
+        core::iter::successors(self.states.lookup(state), |data| self.states.lookup(data.parent))
+    }
+
+    /// The values that the `call` or `try_call` instruction yields.
     #[inline]
     pub fn call_results(&self, call: Value) -> Span {
         let first = call.index() + 1;

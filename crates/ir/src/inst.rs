@@ -3,8 +3,8 @@
 use inlay_base::{Id, Span, id};
 
 use crate::{
-    AliasClass, Call, Effect, FloatCond, IntCond, Mem, Opcode, Overflow, Pin, Shape, Slot,
-    TrapCode, Type,
+    AliasClass, Call, Effect, FloatCond, IntCond, Mem, Opcode, Overflow, Pin, Reason, Shape, Slot,
+    State, TrapCode, Type,
 };
 
 id! {
@@ -122,6 +122,25 @@ impl Inst {
         Call::new(self.imm as usize)
     }
 
+    /// The instruction with the immediate of a `deopt`, `deopt_if` or `watch`.
+    #[inline(always)]
+    pub fn with_exit(self, state: State, reason: Reason) -> Self {
+        self.with(state.index() as u64 | u64::from(reason.0) << 32)
+    }
+
+    /// The frame state, if this is a `deopt`, `deopt_if` or `watch`.
+    #[inline(always)]
+    pub fn state(&self) -> Option<State> {
+        matches!(self.op.shape(), Shape::Deopt | Shape::DeoptIf)
+            .then(|| State::new(self.imm as u32 as usize))
+    }
+
+    /// The reason of a `deopt`, `deopt_if` or `watch`.
+    #[inline(always)]
+    pub fn reason(&self) -> Reason {
+        Reason((self.imm >> 32) as u8)
+    }
+
     /// Whether the instruction stays even if nothing uses its value.
     #[inline(always)]
     pub fn must_run(&self) -> bool {
@@ -145,6 +164,7 @@ impl Inst {
                 | Shape::Param
                 | Shape::Call
                 | Shape::Bare
+                | Shape::Deopt
                 | Shape::Return
                 | Shape::Trap,
                 [None, None, None],
@@ -190,7 +210,7 @@ impl Inst {
             (Shape::SetPinned | Shape::Call, [Some(a), None, None]) => {
                 rule(a == I64, "the operand must be an i64")
             }
-            (Shape::TrapIf | Shape::Branch, [Some(a), None, None]) => {
+            (Shape::TrapIf | Shape::DeoptIf | Shape::Branch, [Some(a), None, None]) => {
                 rule(a.is_int(), "the condition must be an integer")
             }
             (Shape::Switch, [Some(a), None, None]) => rule(a == I32, "the index must be an i32"),

@@ -14,6 +14,7 @@ pub mod interpret;
 mod memory;
 mod module;
 mod opcode;
+mod state;
 pub mod text;
 mod trap;
 mod types;
@@ -27,6 +28,7 @@ pub use inst::{Inst, SourcePos, Symbol, Value};
 pub use memory::{Access, AliasClass, Mem, Pin};
 pub use module::Module;
 pub use opcode::{Effect, Opcode, Shape};
+pub use state::{Reason, Resume, State, StateData};
 pub use trap::TrapCode;
 pub use types::{CallConv, Signature, Type};
 

@@ -50,6 +50,11 @@ pub enum Shape {
     TrapIf,
     /// The address `a: i64` if indirect; the immediate is a [`Call`](crate::Call).
     Call,
+    /// An integer condition `a`; the immediate is a [`State`](crate::State) and a
+    /// [`Reason`](crate::Reason).
+    DeoptIf,
+    /// The immediate is a [`State`](crate::State) and a [`Reason`](crate::Reason).
+    Deopt,
     /// No operands.
     Bare,
     /// An integer condition `a`. The first edge is taken if it is not zero, else the second.
@@ -240,6 +245,10 @@ opcodes! {
     URem = "urem", IntBinary, Traps;
     /// Traps if the operand is not zero.
     TrapIf = "trap_if", TrapIf, Traps;
+    /// Deoptimises if the operand is not zero.
+    DeoptIf = "deopt_if", DeoptIf, Traps;
+    /// Deoptimises if the code has been invalidated. Until then it tests nothing.
+    Watch = "watch", Deopt, Traps;
 
     /// Writes memory.
     Store = "store", Store, Writes;
@@ -258,8 +267,13 @@ opcodes! {
     Return = "return", Return, Ends;
     /// Replaces this function's frame with the callee's. Both must use the `fast` convention.
     TailCall = "tail_call", Call, Ends;
+    /// Calls a function, and takes the second edge if that throws. The first edge is the only one
+    /// into the next block, which has no parameters and starts with the results.
+    TryCall = "try_call", Call, Ends;
     /// Traps.
     Trap = "trap", Trap, Ends;
+    /// Hands a frame state to the VM, and returns whatever the VM makes of it.
+    Deopt = "deopt", Deopt, Ends;
 }
 
 impl Opcode {
@@ -267,7 +281,7 @@ impl Opcode {
     #[inline]
     pub const fn has_value(self) -> bool {
         !matches!(self.effect(), Effect::Writes | Effect::Ends)
-            && !matches!(self, Self::Nop | Self::TrapIf)
+            && !matches!(self, Self::Nop | Self::TrapIf | Self::DeoptIf | Self::Watch)
     }
 
     /// Whether the value is fixed for a whole activation, and so can be used in any block.

@@ -77,6 +77,9 @@ named_enum! {
         C = "c",
         /// Inlay's own convention, with any number of results and with tail calls.
         Fast = "fast",
+        /// For calls only: a call to a runtime stub, which lets Rust walk the stack. It keeps every
+        /// register that carries no argument or result, so a cold call costs the hot path nothing.
+        Runtime = "runtime",
     }
 }
 
@@ -102,11 +105,22 @@ impl<'a> Signature<'a> {
         Self { conv: CallConv::Fast, params, results }
     }
 
+    /// The signature of a call to a runtime stub.
+    pub const fn runtime(params: &'a [Type], results: &'a [Type]) -> Self {
+        Self { conv: CallConv::Runtime, params, results }
+    }
+
     /// Checks that the convention can return these results. The pairs that C allows are the
     /// two-field structs that every supported ABI returns in two registers.
     pub fn check(&self) -> Result<(), &'static str> {
         use Type::{F64, I64, Ref};
+        let fits =
+            |types: &[Type], most| types.len() <= most && !types.iter().any(|ty| ty.is_float());
         match (self.conv, self.results) {
+            (CallConv::Runtime, results) if fits(self.params, 6) && fits(results, 2) => Ok(()),
+            (CallConv::Runtime, _) => {
+                Err("a runtime call has at most six arguments and two results, and no floats")
+            }
             (CallConv::Fast, _) | (_, [] | [_] | [I64 | Ref, I64 | Ref] | [F64, F64]) => Ok(()),
             _ => Err("the C convention returns at most one value, two 64-bit words or two f64"),
         }

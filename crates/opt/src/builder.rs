@@ -1,7 +1,9 @@
 //! The builder's state, its errors, and the path that every instruction takes.
 
 use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Span};
-use inlay_ir::{Block, Body, Function, Inst, Opcode, Signature, SourcePos, Type, Value, edit};
+use inlay_ir::{
+    Block, Body, Function, Inst, Opcode, Signature, SourcePos, State, Type, Value, edit,
+};
 
 use crate::control::Control;
 use crate::copy::Copier;
@@ -71,6 +73,8 @@ pub struct Builder {
     pub(crate) vars: Variables,
     pub(crate) numbering: Numbering,
     pub(crate) copier: Copier,
+    /// The block in which each frame state was made.
+    pub(crate) state_blocks: IdVec<State, Block>,
     pos: SourcePos,
     limits: Limits,
     max_insts: usize,
@@ -101,6 +105,7 @@ impl Builder {
             vars: Variables::default(),
             numbering: Numbering::default(),
             copier: Copier::default(),
+            state_blocks: IdVec::default(),
             pos: SourcePos::default(),
             limits,
             max_insts: limits.max(Limit::Instructions) as usize,
@@ -116,6 +121,9 @@ impl Builder {
         self.error = None;
         self.attempt((), |b| {
             b.require("begin", signature.check())?;
+            if signature.conv == inlay_ir::CallConv::Runtime {
+                return Err(b.misuse("begin", "only calls can use the runtime convention"));
+            }
             b.numbering.begin()?;
             let body = b.body();
             body.conv = signature.conv;
@@ -194,6 +202,7 @@ impl Builder {
         self.facts.clear();
         self.control.clear();
         self.vars.clear();
+        self.state_blocks.clear();
         self.current = Block::NONE;
     }
 

@@ -1,8 +1,9 @@
 //! Calls, tail calls and returns.
 
 use inlay_base::{Id, Span};
-use inlay_ir::{CallConv, CallData, Inst, Opcode, Signature, Symbol, Type, Value};
+use inlay_ir::{AliasClass, CallConv, CallData, Inst, Opcode, Signature, Symbol, Type, Value};
 
+use crate::Label;
 use crate::builder::{Builder, Step};
 
 /// What a call goes to. Both a [`Symbol`] and a [`Value`] convert into it.
@@ -23,6 +24,22 @@ impl From<Symbol> for Callee {
 impl From<Value> for Callee {
     fn from(address: Value) -> Self {
         Self::Indirect(address)
+    }
+}
+
+/// What else is known of a call.
+#[derive(Clone, Copy, Debug)]
+pub struct CallOptions {
+    /// Where to go if the callee throws. Without a handler, the exception leaves this function too.
+    /// A callee in the C convention cannot throw.
+    pub handler: Option<Label>,
+    /// The class of memory that the callee may write, if it writes any that this function reads.
+    pub writes: Option<AliasClass>,
+}
+
+impl Default for CallOptions {
+    fn default() -> Self {
+        Self { handler: None, writes: Some(AliasClass::ANY) }
     }
 }
 
@@ -52,8 +69,19 @@ impl Builder {
         signature: Signature<'_>,
         args: &[Value],
     ) -> Values {
+        self.call_with(callee, signature, args, CallOptions::default())
+    }
+
+    /// As [`call`](Self::call), with a handler or with a promise about memory.
+    pub fn call_with(
+        &mut self,
+        callee: impl Into<Callee>,
+        signature: Signature<'_>,
+        args: &[Value],
+        options: CallOptions,
+    ) -> Values {
         let callee = callee.into();
-        self.attempt(Values::default(), |b| b.call_and_continue(callee, signature, args))
+        self.attempt(Values::default(), |b| b.call_and_continue(callee, signature, args, options))
     }
 
     /// Returns what the callee returns, without keeping this function's frame. Both functions must
@@ -98,7 +126,14 @@ impl Builder {
         callee: Callee,
         signature: Signature<'_>,
         args: &[Value],
+        CallOptions { handler, writes }: CallOptions,
     ) -> Step<Values> {
+        if handler.is_some() && signature.conv == CallConv::C {
+            return Err(self.misuse("try_call", "a callee in the C convention cannot throw"));
+        }
+        if writes == Some(AliasClass::READ_ONLY) {
+            return Err(self.misuse("call", "a callee cannot write read-only memory"));
+        }
         let Some(call) = self.call_inst(Opcode::Call, callee, signature, args)? else {
             let start = self.facts.len();
             for &ty in signature.results {
@@ -107,8 +142,14 @@ impl Builder {
             }
             return Ok(Values(Span::new(start, self.facts.len())));
         };
-        let call = self.append(call)?;
-        self.forget_memory(call);
+        self.body().calls[call.call()].writes = writes;
+        self.number_call(writes);
+        match handler {
+            None => self.append(call).map(drop)?,
+            Some(handler) => {
+                self.end_with_handler(Inst { op: Opcode::TryCall, ..call }, handler)?
+            }
+        }
         self.append_positions(Opcode::Result, signature.results).map(Values)
     }
 
@@ -139,7 +180,13 @@ impl Builder {
         }
         let (conv, results) = (signature.conv, signature.results.len() as u32);
         let args = self.add_list(args)?;
-        let call = self.body().calls.add(CallData { callee, conv, args, results })?;
+        let call = self.body().calls.add(CallData {
+            callee,
+            conv,
+            args,
+            results,
+            writes: Some(AliasClass::ANY),
+        })?;
         Ok(Some(Inst::new(op, Type::I32, [address]).with(call.index() as u64)))
     }
 }

@@ -48,6 +48,8 @@ pub(crate) struct Flow {
     pub kind: Kind,
     /// The newest block, up to this one, that could still get edges when this one began.
     pub enclosing: Block,
+    /// Whether it has all of its edges, and so does every loop that began inside it.
+    pub complete: bool,
     /// No load before this instruction is still valid at the end of the block.
     pub memory_floor: Value,
 }
@@ -134,6 +136,7 @@ impl Builder {
                 b.control.open.pop();
                 let outer = b.control.open.last();
                 b.control.enclosing = outer.map_or(Block::new(0), |&l| b.control.labels[l].block);
+                b.control.flow[b.control.labels[top].block].complete = true;
                 b.settle_loop(b.control.labels[top].block)?;
             }
             Ok(())
@@ -260,17 +263,29 @@ impl Builder {
     /// Traps if the integer `condition` is not zero.
     pub fn trap_if(&mut self, condition: Value, code: TrapCode) {
         let inst = Inst::new(Opcode::TrapIf, Type::I32, [condition]).with(code.to_byte().into());
-        self.checked(inst, |b, mut inst| {
-            if let (plain, false) = b.plain_condition(condition) {
-                inst.args[0] = plain;
-            }
-            match (b.constant_of(inst.args[0]), b.decided(inst.args[0])) {
-                (Some(0), _) => {}
-                (_, Some(_)) => b.end_with_trap(code)?,
-                _ => b.number_check(inst)?,
-            }
-            Ok(Value::NONE)
-        });
+        self.checked(inst, |b, inst| b.leave_if(inst, Opcode::Trap));
+    }
+
+    /// Appends a `trap_if` or `deopt_if`, or else `always` if its condition is sure to hold.
+    pub(crate) fn leave_if(&mut self, mut inst: Inst, always: Opcode) -> Step<Value> {
+        if let (plain, false) = self.plain_condition(inst.args[0]) {
+            inst.args[0] = plain;
+        }
+        match (self.constant_of(inst.args[0]), self.decided(inst.args[0])) {
+            (Some(0), _) => {}
+            (_, Some(_)) => self.end_block(Inst::new(always, Type::I32, []).with(inst.imm))?,
+            _ => self.number_check(inst)?,
+        }
+        Ok(Value::NONE)
+    }
+
+    /// Ends the block with a `try_call`, and begins the one that it returns to.
+    pub(crate) fn end_with_handler(&mut self, call: Inst, handler: Label) -> Step {
+        let returned = self.label();
+        self.add_edge("try_call", returned, 1)?;
+        self.add_edge("try_call", handler, 0)?;
+        self.end_block(call)?;
+        self.bind_label(returned)
     }
 
     /// The constant that decides a branch, if edges may be dropped.
@@ -345,7 +360,13 @@ impl Builder {
 
     pub(crate) fn begin_entry(&mut self) -> Step {
         let (enclosing, memory_floor) = (Block::new(0), Value::new(0));
-        let flow = Flow { first_in: Edge::NONE, kind: Kind::Plain, enclosing, memory_floor };
+        let flow = Flow {
+            first_in: Edge::NONE,
+            kind: Kind::Plain,
+            enclosing,
+            complete: true,
+            memory_floor,
+        };
         self.begin_block(flow, None, false)
     }
 
@@ -399,8 +420,13 @@ impl Builder {
             self.control.enclosing = block;
         }
         self.control.labels[label].block = block;
-        let flow =
-            Flow { first_in, kind: data.kind, enclosing: self.control.enclosing, memory_floor };
+        let flow = Flow {
+            first_in,
+            kind: data.kind,
+            enclosing: self.control.enclosing,
+            complete: data.kind == Kind::Plain,
+            memory_floor,
+        };
         self.begin_block(flow, Some(dominator), data.cold)
     }
 

@@ -56,7 +56,7 @@ impl Builder {
 
     fn rewrite_operands(&mut self) {
         let body = edit(&mut self.func);
-        for value in body.lists.iter_mut() {
+        for value in body.lists.iter_mut().filter(|value| **value != Value::NONE) {
             *value = resolve(&mut body.insts, *value);
         }
         for value in body.insts.ids() {

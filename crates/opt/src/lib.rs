@@ -19,10 +19,13 @@ mod fold;
 mod ladder;
 mod number;
 mod ops;
+mod query;
+mod speculate;
 mod vars;
 
 pub use address::Address;
 pub use builder::Builder;
-pub use calls::{Callee, Values};
+pub use calls::{CallOptions, Callee, Values};
 pub use control::Label;
+pub use speculate::{FrameState, Watch};
 pub use vars::Var;

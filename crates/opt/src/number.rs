@@ -24,11 +24,12 @@ pub(crate) struct Numbering {
     /// The newest store of each class.
     last_store: Vec<Value>,
     last_store_of_any_class: Value,
+    last_call: Value,
 }
 
 impl Numbering {
     pub fn begin(&mut self) -> Result<(), OutOfMemory> {
-        self.last_store_of_any_class = Value::new(0);
+        (self.last_store_of_any_class, self.last_call) = (Value::new(0), Value::new(0));
         self.last_store.reset(CLASSES, Value::new(0))?;
         self.table.resize(1 << TABLE_BITS, Value::NONE)
     }
@@ -96,7 +97,7 @@ impl Builder {
         inst.op == Opcode::Add && self.constant_of(inst.args[1]).is_some()
     }
 
-    /// Appends a `trap_if`, unless one on the same condition has already passed.
+    /// Appends a `trap_if` or `deopt_if`, unless one on the same condition has already passed.
     pub(crate) fn number_check(&mut self, inst: Inst) -> Step {
         let key = hash(inst.op, inst.ty, inst.args, 0);
         let old = self.numbering.table[key];
@@ -188,12 +189,51 @@ impl Builder {
     pub(crate) fn number_store(&mut self, store: Inst) -> Step<Value> {
         let value = self.append_to(Block::NONE, store, 0)?;
         self.numbering.table[hash_address(&store)] = value;
-        self.numbering.last_store_of_any_class = value;
-        match store.mem().alias {
-            AliasClass::ANY => self.forget_memory(value),
-            AliasClass(class) => self.numbering.last_store[usize::from(class) % CLASSES] = value,
-        }
+        self.note_write(value, store.mem().alias);
         Ok(value)
+    }
+
+    #[inline]
+    fn note_write(&mut self, writer: Value, class: AliasClass) {
+        self.numbering.last_store_of_any_class = writer;
+        match class {
+            AliasClass::ANY => self.forget_memory(writer),
+            AliasClass(class) => self.numbering.last_store[usize::from(class) % CLASSES] = writer,
+        }
+    }
+
+    /// Forgets what the call that is appended next may change.
+    pub(crate) fn number_call(&mut self, writes: Option<AliasClass>) {
+        let call = self.facts.next_id();
+        self.numbering.last_call = call;
+        if let Some(class) = writes {
+            self.note_write(call, class);
+        }
+    }
+
+    /// Reuses a cast to or from a reference, if no object can have moved since.
+    pub(crate) fn number_ref_cast(&mut self, cast: Inst) -> Step<Value> {
+        let since = self
+            .numbering
+            .last_call
+            .index()
+            .max(self.func.blocks[self.control.enclosing].insts.start as usize);
+        let operand = self.func.insts[cast.args[0]];
+        if operand.op == Opcode::Const {
+            return self.int(cast.ty, operand.imm);
+        }
+        if operand.op == Opcode::RefCast && cast.args[0].index() >= since {
+            return Ok(operand.args[0]);
+        }
+        let key = hash(cast.op, cast.ty, cast.args, 0);
+        let old = self.numbering.table[key];
+        if self.func.insts.lookup(old) != Some(&cast)
+            || old.index() < since
+            || !self.control.dominance.covers(self.facts[old].block)
+        {
+            self.numbering.table[key] = self.append(cast)?;
+        }
+        Ok(self.numbering.table[key])
     }
 
     /// Forgets every access before `writer`.

@@ -70,7 +70,7 @@ impl Builder {
     /// Any conversion to the type `to`.
     pub fn convert(&mut self, op: Opcode, to: Type, a: Value) -> Value {
         self.expect_shape(op, op.shape() == Shape::Convert);
-        let build = if op == Opcode::RefCast { Self::append } else { Self::fold };
+        let build = if op == Opcode::RefCast { Self::number_ref_cast } else { Self::fold };
         self.checked(Inst::new(op, to, [a]), build)
     }
 

@@ -241,7 +241,9 @@ impl Builder {
 
     fn add_param(&mut self, var: Var, block: Block) -> Step<Value> {
         let ty = self.vars.vars[var].ty;
-        let param = self.append_to(block, Inst::new(Opcode::Param, ty, []), ty.bits() as u8)?;
+        // Until it has arguments, its empty list says which variable it is for.
+        let inst = Inst::new(Opcode::Param, ty, []).with_span(Span::new(var.index(), var.index()));
+        let param = self.append_to(block, inst, ty.bits() as u8)?;
         self.vars.params.push(param)?;
         Ok(param)
     }
@@ -286,20 +288,28 @@ impl Builder {
     /// Fills in the arguments of loop heads. Doing so may add more such parameters.
     pub(crate) fn fill_pending(&mut self) -> Step {
         let mut next = 0;
-        while let Some(&PendingData { var, param, .. }) = self.vars.pending.get(next) {
+        while let Some(&PendingData { param, .. }) = self.vars.pending.get(next) {
             next += 1;
-            if self.func.insts[param].op == Opcode::Nop {
-                continue;
-            }
-            let mut edge = self.control.flow[self.facts[param].block].first_in;
-            while edge != Edge::NONE {
-                let value = self.value_at_end(var, self.func.edges[edge].from)?;
-                self.vars.answers.push(value)?;
-                edge = self.control.next_in[edge];
-            }
-            self.give_arguments(param, 0)?;
-            self.vars.answers.clear();
+            self.fill(param)?;
         }
+        Ok(())
+    }
+
+    /// Fills in the arguments of a parameter whose block has all of its edges, unless it has them.
+    pub(crate) fn fill(&mut self, param: Value) -> Step {
+        let inst = self.func.insts[param];
+        if inst.op != Opcode::Param || !inst.span().is_empty() {
+            return Ok(());
+        }
+        let var = Var::new(inst.span().start as usize);
+        let mut edge = self.control.flow[self.facts[param].block].first_in;
+        while edge != Edge::NONE {
+            let value = self.value_at_end(var, self.func.edges[edge].from)?;
+            self.vars.answers.push(value)?;
+            edge = self.control.next_in[edge];
+        }
+        self.give_arguments(param, 0)?;
+        self.vars.answers.clear();
         Ok(())
     }
 

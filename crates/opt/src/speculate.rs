@@ -1,0 +1,108 @@
+//! Frame states, and the instructions that hand them to the VM.
+
+use inlay_base::Span;
+use inlay_ir::{Block, Inst, Opcode, Reason, Resume, State, StateData, Type, Value};
+
+use crate::builder::{Builder, Step};
+
+/// One frame of the VM's own program, to describe with [`Builder::frame_state`].
+#[derive(Clone, Copy, Debug)]
+pub struct FrameState<'a> {
+    /// The frame that this one is inlined in. It must be [`Resume::InCall`].
+    pub parent: Option<State>,
+    /// The VM's number for the method.
+    pub method: u32,
+    /// The position in that method.
+    pub pos: u32,
+    /// What the frame does next.
+    pub resume: Resume,
+    /// Its locals, with [`Value::NONE`] for a dead one.
+    pub locals: &'a [Value],
+    /// Its operand stack, bottom first.
+    pub stack: &'a [Value],
+}
+
+/// A `watch` instruction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Watch(Value);
+
+impl Builder {
+    /// Describes a frame. The state can be used wherever a value made here could. It keeps its
+    /// values alive until then, but never asks for a register, and costs nothing if it is unused.
+    pub fn frame_state(&mut self, frame: FrameState<'_>) -> State {
+        self.attempt(State::NONE, |b| {
+            for &value in frame.locals.iter().chain(frame.stack) {
+                b.operand("frame_state", value)?;
+            }
+            if !b.is_reachable() {
+                return Ok(State::NONE);
+            }
+            if let Some(parent) = frame.parent {
+                b.check_state("frame_state", parent, true)?;
+            }
+            let values =
+                Span { start: b.add_list(frame.locals)?.start, end: b.add_list(frame.stack)?.end };
+            let FrameState { method, pos, resume, .. } = frame;
+            let (parent, locals) = (frame.parent.unwrap_or_default(), frame.locals.len() as u32);
+            b.state_blocks.push(b.current)?;
+            Ok(b.body().states.add(StateData { parent, method, pos, resume, values, locals })?)
+        })
+    }
+
+    /// Deoptimises: hands `state` to the VM, and returns whatever the VM makes of it.
+    pub fn deopt(&mut self, state: State, reason: Reason) {
+        self.checked(
+            Inst::new(Opcode::Deopt, Type::I32, []).with_exit(state, reason),
+            |b, inst| {
+                b.check_state("deopt", state, false)?;
+                b.end_block(inst).map(|()| Value::NONE)
+            },
+        );
+    }
+
+    /// Deoptimises if the integer `condition` is not zero.
+    pub fn deopt_if(&mut self, condition: Value, state: State, reason: Reason) {
+        let inst = Inst::new(Opcode::DeoptIf, Type::I32, [condition]).with_exit(state, reason);
+        self.checked(inst, |b, inst| {
+            b.check_state("deopt_if", state, false)?;
+            b.leave_if(inst, Opcode::Deopt)
+        });
+    }
+
+    /// Deoptimises here once the code has been invalidated. Put one at the entry, and one after each
+    /// call that can break an assumption of the code.
+    pub fn watch(&mut self, state: State) -> Watch {
+        let inst = Inst::new(Opcode::Watch, Type::I32, []).with_exit(state, Reason::INVALIDATED);
+        let mut watch = Watch::default();
+        self.checked(inst, |b, inst| {
+            b.check_state("watch", state, false)?;
+            watch.0 = b.append(inst)?;
+            Ok(watch.0)
+        });
+        watch
+    }
+
+    /// Removes a watch of this function, for code that turned out to assume nothing.
+    pub fn unwatch(&mut self, watch: Watch) {
+        self.attempt((), |b| {
+            if b.func.insts.lookup(watch.0).is_some_and(|inst| inst.op == Opcode::Watch) {
+                b.body().insts[watch.0] = Inst::new(Opcode::Nop, Type::I32, []);
+            }
+            Ok(())
+        });
+    }
+
+    fn check_state(&mut self, operation: &'static str, state: State, is_parent: bool) -> Step {
+        let rule = match self.state_blocks.lookup(state).copied().and_then(Block::some) {
+            None => Err("the frame state is missing"),
+            Some(block) if !self.control.dominance.covers(block) => {
+                Err("the frame state is not made on every path to here")
+            }
+            _ if (self.func.states[state].resume == Resume::InCall) != is_parent => {
+                Err("every frame but the innermost, and no other, must be in a call")
+            }
+            _ => Ok(()),
+        };
+        self.require(operation, rule)
+    }
+}
