@@ -71,7 +71,7 @@ impl Registers {
     #[inline]
     pub fn convention(&self, conv: CallConv) -> &Convention {
         match conv {
-            CallConv::C => &self.c,
+            CallConv::C | CallConv::Runtime => &self.c,
             CallConv::Fast => &self.fast,
         }
     }

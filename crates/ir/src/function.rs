@@ -6,7 +6,7 @@
 //!   lower number, so every block is reachable and follows its dominators.
 //! - The blocks' instruction spans are in order, do not overlap, and end in a terminator. Floating
 //!   instructions (constants, parameters and `nop`) may sit anywhere, except among the arguments
-//!   or between a call and its results.
+//!   or between a call and its results. The results of a `try_call` start the next block.
 //! - A value's definition dominates its uses.
 
 use core::ops::Deref;
@@ -97,6 +97,7 @@ pub struct CallData {
     /// How many `result` instructions follow; 0 for a tail call.
     pub results: u32,
     /// The class of memory that the callee may write, if it writes any that this function reads.
+    /// Only a callee that may write any class may change a pin that serves as a base address.
     pub writes: Option<AliasClass>,
 }
 
@@ -270,6 +271,7 @@ impl Function {
         copy.cases.extend_from_slice(&self.cases)?;
         copy.calls.extend_from_slice(&self.calls)?;
         copy.slots.extend_from_slice(&self.slots)?;
+        copy.states.extend_from_slice(&self.states)?;
         Ok(Self(copy))
     }
 }

@@ -1,5 +1,7 @@
 //! Frame states: what a VM needs to carry on without the compiled code.
 
+use core::fmt;
+
 use inlay_base::{Span, id};
 
 use crate::named_enum;
@@ -38,7 +40,29 @@ impl Reason {
 
     /// The VM's own reason number `n`. There are 240, and higher numbers share the last.
     pub const fn user(n: u8) -> Self {
-        Self(n.saturating_add(16))
+        Self(n.saturating_add(Self::FIRST_USER))
+    }
+
+    /// The reason that prints as `name`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let known = Self::NAMES.iter().position(|&known| known == name);
+        known.map(|number| number as u8).map(Self).or_else(|| match name.strip_prefix("user") {
+            Some(number) => number.parse::<u8>().ok()?.checked_add(Self::FIRST_USER).map(Self),
+            None => name.parse().ok().map(Self),
+        })
+    }
+
+    const FIRST_USER: u8 = 16;
+    const NAMES: [&str; 3] = ["invalidated", "unreached", "receiver"];
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (Self::NAMES.get(usize::from(self.0)), self.0.checked_sub(Self::FIRST_USER)) {
+            (Some(name), _) => f.write_str(name),
+            (_, Some(number)) => write!(f, "user{number}"),
+            _ => write!(f, "{}", self.0),
+        }
     }
 }
 

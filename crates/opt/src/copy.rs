@@ -2,10 +2,10 @@
 
 use inlay_base::{Id, IdVec, Result, Vec};
 use inlay_ir::cfg::Dominators;
-use inlay_ir::{Block, Function, Inst, Opcode, Shape, Signature, Type, Value};
+use inlay_ir::{Block, Function, Inst, Opcode, Shape, Signature, State, StateData, Type, Value};
 
 use crate::builder::{Builder, Step};
-use crate::{Address, Callee, Label, Var};
+use crate::{Address, CallOptions, Callee, FrameState, Label, Var};
 
 #[derive(Clone, Copy, Default)]
 struct BlockPlan {
@@ -27,6 +27,10 @@ pub(crate) struct Copier {
     dominators: Dominators,
     blocks: IdVec<Block, BlockPlan>,
     values: IdVec<Value, Value>,
+    /// The newest copy of each frame state.
+    states: IdVec<State, State>,
+    /// The states that wait for their parents to be copied.
+    inner_states: Vec<State>,
     operands: Vec<Value>,
     types: Vec<Type>,
     targets: Vec<(Label, u32)>,
@@ -50,6 +54,8 @@ impl Copier {
         }
         self.plan(b, source)?;
         self.values.reset(source.insts.len(), Value::NONE)?;
+        self.states.reset(source.states.len(), State::NONE)?;
+        self.inner_states.clear();
         for slot in source.slots.iter() {
             b.slot(slot.size, slot.align);
         }
@@ -157,9 +163,17 @@ impl Copier {
             Shape::SetPinned => b.set_pinned(inst.pin(), first),
             Shape::TrapIf => b.trap_if(first, inst.trap_code()),
             Shape::Trap => b.trap(inst.trap_code()),
-            Shape::Call => self.call(b, source, value, first)?,
+            Shape::Deopt | Shape::DeoptIf => {
+                let state = self.state(b, source, inst.state().unwrap_or_default())?;
+                match inst.op {
+                    Opcode::Watch => _ = b.watch(state),
+                    Opcode::Deopt => b.deopt(state, inst.reason()),
+                    _ => b.deopt_if(first, state, inst.reason()),
+                }
+            }
+            Shape::Call => self.call(b, source, block, value, first)?,
             Shape::Return => {
-                self.copy_list(b, source, &inst)?;
+                self.copy_list(b, source, source.listed_operands(&inst))?;
                 b.ret(&self.operands);
             }
             Shape::Bare if inst.op == Opcode::Nop => {}
@@ -168,18 +182,46 @@ impl Copier {
         Ok(())
     }
 
-    fn copy_list(&mut self, b: &mut Builder, source: &Function, inst: &Inst) -> Step {
+    /// The copy of a frame state. States are copied where they are used, unless a copy is in scope.
+    fn state(&mut self, b: &mut Builder, source: &Function, mut state: State) -> Step<State> {
+        if !b.is_reachable() {
+            return Ok(State::NONE);
+        }
+        while self.states.lookup(state).is_some_and(|&copy| !b.has_state(copy)) {
+            self.inner_states.push(state)?;
+            state = source.states[state].parent;
+        }
+        let mut parent = self.states.lookup(state).copied();
+        while let Some(state) = self.inner_states.pop() {
+            let StateData { method, pos, resume, values, locals, .. } = source.states[state];
+            self.copy_list(b, source, source.list(values))?;
+            let (locals, stack) = self.operands.split_at(locals as usize);
+            self.states[state] =
+                b.frame_state(FrameState { parent, method, pos, resume, locals, stack });
+            parent = Some(self.states[state]);
+        }
+        Ok(parent.unwrap_or_default())
+    }
+
+    fn copy_list(&mut self, b: &mut Builder, source: &Function, list: &[Value]) -> Step {
         self.operands.clear();
-        for &value in source.listed_operands(inst) {
+        for &value in list {
             self.operands.push(self.operand(b, source, value))?;
         }
         Ok(())
     }
 
-    fn call(&mut self, b: &mut Builder, source: &Function, value: Value, address: Value) -> Step {
+    fn call(
+        &mut self,
+        b: &mut Builder,
+        source: &Function,
+        block: Block,
+        value: Value,
+        address: Value,
+    ) -> Step {
         let inst = &source.insts[value];
         let (call, results) = (source.calls[inst.call()], source.call_results(value));
-        self.copy_list(b, source, inst)?;
+        self.copy_list(b, source, source.list(call.args))?;
         let values = source.list(call.args).iter().copied().chain(results.ids());
         self.types.clear();
         self.types.extend(values.map(|value| source.ty(value)))?;
@@ -193,7 +235,12 @@ impl Copier {
                 &self.operands,
             );
         } else {
-            let copies = b.call(callee, signature, &self.operands);
+            let thrown = source.edges_out(block).nth(1).filter(|_| inst.op == Opcode::TryCall);
+            // The handler's parameters are variables that only its own block reads.
+            thrown.inspect(|&edge| self.pass_arguments(b, source, edge));
+            let handler = thrown.map(|edge| self.blocks[source.edges[edge].to].label);
+            let options = CallOptions { handler, writes: call.writes };
+            let copies = b.call_with(callee, signature, &self.operands, options);
             results.ids().zip(copies.iter()).for_each(|(old, new)| self.values[old] = new);
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Frame states, and the instructions that hand them to the VM.
 
 use inlay_base::Span;
-use inlay_ir::{Block, Inst, Opcode, Reason, Resume, State, StateData, Type, Value};
+use inlay_ir::{Inst, Opcode, Reason, Resume, State, StateData, Type, Value};
 
 use crate::builder::{Builder, Step};
 
@@ -92,10 +92,15 @@ impl Builder {
         });
     }
 
+    /// Whether `state` was made on every path to here.
+    pub(crate) fn has_state(&self, state: State) -> bool {
+        self.state_blocks.lookup(state).is_some_and(|&block| self.control.dominance.covers(block))
+    }
+
     fn check_state(&mut self, operation: &'static str, state: State, is_parent: bool) -> Step {
-        let rule = match self.state_blocks.lookup(state).copied().and_then(Block::some) {
+        let rule = match self.state_blocks.lookup(state) {
             None => Err("the frame state is missing"),
-            Some(block) if !self.control.dominance.covers(block) => {
+            Some(_) if !self.has_state(state) => {
                 Err("the frame state is not made on every path to here")
             }
             _ if (self.func.states[state].resume == Resume::InCall) != is_parent => {

@@ -476,6 +476,10 @@ impl<'a, T: Target> Selector<'a, T> {
             Opcode::Trap => self.push(Kind::Trap(inst.trap_code()), Rules::NONE, VReg::NONE, []),
             Opcode::Call | Opcode::TailCall => self.call(value)?,
             Opcode::Return => self.leave(inst)?,
+            Opcode::Deopt | Opcode::DeoptIf | Opcode::Watch | Opcode::TryCall => {
+                let cause = "the code generator does not support it";
+                return Err(Error::Invalid { operation: inst.op.name(), cause });
+            }
             _ => target.select(self, value),
         }
         Ok(())

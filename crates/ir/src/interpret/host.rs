@@ -1,7 +1,7 @@
 //! What the interpreter asks of the embedder.
 
 use super::{Machine, Stop};
-use crate::{Function, Module, Signature, Symbol};
+use crate::{Function, Module, Reason, Resume, Signature, Symbol, Type};
 
 /// Where the interpreter finds the functions that it runs.
 pub trait Program {
@@ -58,9 +58,21 @@ pub trait Host {
         (symbol_address(symbol) == address).then_some(symbol)
     }
 
-    /// Calls a symbol that is not one of the program's functions, and fills in its results.
+    /// Calls a symbol that is not one of the program's functions, and fills in its results. To
+    /// throw, it returns [`Stop::Throw`].
     fn call(&mut self, call: HostCall<'_>) -> Result<(), Stop> {
         Err(Stop::Undefined(call.callee))
+    }
+
+    /// Whether the code of `function` has been invalidated, which makes each `watch` deoptimise.
+    fn is_invalidated(&mut self, function: Symbol) -> bool {
+        false
+    }
+
+    /// Carries on from the frames of a function that deoptimised, and fills in that function's
+    /// results. It may throw too, and then the function's own handlers are not tried.
+    fn deopt(&mut self, deopt: HostDeopt<'_>) -> Result<(), Stop> {
+        Err(Stop::Deopt { function: deopt.function, reason: deopt.reason })
     }
 }
 
@@ -79,4 +91,34 @@ pub struct HostCall<'a> {
     pub results: &'a mut [u64],
     /// The pinned registers, and the stack slots that an argument may point to.
     pub machine: &'a mut Machine,
+}
+
+/// A function that deoptimised.
+#[derive(Debug)]
+pub struct HostDeopt<'a> {
+    /// The function.
+    pub function: Symbol,
+    /// What it gave up.
+    pub reason: Reason,
+    /// Its frames, innermost first.
+    pub frames: &'a [DeoptFrame<'a>],
+    /// The place for its results. Bits beyond a result's type are ignored.
+    pub results: &'a mut [u64],
+    /// The pinned registers, and the stack slots that a value may point to.
+    pub machine: &'a mut Machine,
+}
+
+/// One frame of the VM's own program. Each value has its type and bits, unless it is dead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeoptFrame<'a> {
+    /// The VM's number for the method.
+    pub method: u32,
+    /// The position in that method.
+    pub pos: u32,
+    /// What the frame does next.
+    pub resume: Resume,
+    /// Its locals.
+    pub locals: &'a [Option<(Type, u64)>],
+    /// Its operand stack, bottom first.
+    pub stack: &'a [Option<(Type, u64)>],
 }

@@ -19,9 +19,9 @@ mod run;
 
 use inlay_base::{OutOfMemory, Vec};
 
-pub use self::host::{Fault, Host, HostCall, Program, symbol_address};
+pub use self::host::{DeoptFrame, Fault, Host, HostCall, HostDeopt, Program, symbol_address};
 pub use self::machine::Machine;
-use crate::{SourcePos, Symbol, TrapCode, Type};
+use crate::{Reason, SourcePos, Symbol, TrapCode, Type};
 
 /// Why a run ended without results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,6 +37,17 @@ pub enum Stop {
         /// The position of the instruction.
         pos: SourcePos,
     },
+    /// A function deoptimised, and the host did not carry on from its frames.
+    #[error("symbol {} deoptimised: {reason}", function.0)]
+    Deopt {
+        /// The function.
+        function: Symbol,
+        /// What it gave up.
+        reason: Reason,
+    },
+    /// The host threw, and no `try_call` caught that before it reached a call in the C convention.
+    #[error("an exception was not caught")]
+    Throw,
     /// A load or store without a trap code touched memory that is not there.
     #[error("an access without a trap code faulted at address {0:#x}")]
     BadAccess(u64),

@@ -2,7 +2,7 @@
 
 use inlay_base::{Id, Vec};
 
-use super::{Host, HostCall, Interpreter, Program, Stop};
+use super::{DeoptFrame, Host, HostCall, HostDeopt, Interpreter, Program, Stop};
 use crate::eval::evaluate;
 use crate::{
     Block, Body, CallConv, Edge, Effect, Inst, Opcode, Signature, SourcePos, Symbol, TrapCode,
@@ -25,6 +25,11 @@ struct Frame<'p> {
 }
 
 impl Frame<'_> {
+    /// Whether the instruction in progress is a `try_call`.
+    fn is_trying(&self) -> bool {
+        self.body.insts[Value::new(self.next - 1)].op == Opcode::TryCall
+    }
+
     /// A trap at the instruction in progress.
     fn trap(&self, code: TrapCode) -> Stop {
         let pos = self.body.positions[Value::new(self.next - 1)];
@@ -38,6 +43,8 @@ struct Run<'r, 'p, P: ?Sized, H> {
     host: &'r mut H,
     /// The frames that wait for a call to return.
     callers: Vec<Frame<'p>>,
+    /// Whether the host was last entered in a way that lets it throw to `callers`.
+    may_catch: bool,
 }
 
 /// Runs `body` on the arguments in `state.passed`, and leaves its results there.
@@ -48,10 +55,13 @@ pub(super) fn run<'p, P: Program + ?Sized>(
     symbol: Symbol,
     body: &'p Body,
 ) -> Result<(), Stop> {
-    let mut run = Run { state, program, host, callers: Vec::new() };
+    let mut run = Run { state, program, host, callers: Vec::new(), may_catch: false };
     let mut frame = Some(run.enter(symbol, body)?);
     while let Some(current) = frame {
-        frame = run.resume(current)?;
+        frame = match run.resume(current) {
+            Err(Stop::Throw) if run.may_catch => Some(run.catch()?),
+            next => next?,
+        };
     }
     Ok(())
 }
@@ -79,11 +89,16 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
                     let case = body.cases[inst.span().range()].get(a as usize);
                     self.follow(&mut frame, *case.unwrap_or(&0))?;
                 }
-                Opcode::Call | Opcode::TailCall => return self.call(frame, value, a),
+                Opcode::Call | Opcode::TryCall | Opcode::TailCall => {
+                    return self.call(frame, value, a);
+                }
+                Opcode::DeoptIf if a == 0 => {}
+                Opcode::Watch if !self.host.is_invalidated(frame.symbol) => {}
+                Opcode::Deopt | Opcode::DeoptIf | Opcode::Watch => return self.deopt(&frame, inst),
                 Opcode::Return => {
                     self.pass(&frame, body.listed_operands(inst).iter().copied())?;
                     self.leave(&frame);
-                    return Ok(self.callers.pop());
+                    return Ok(self.caller());
                 }
                 _ => {
                     let bits = self.compute(&frame, inst, operands)?;
@@ -174,7 +189,56 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
         }
     }
 
-    /// Does the call or tail call `value`, and yields the frame that runs next.
+    /// The frame that a return goes to.
+    fn caller(&mut self) -> Option<Frame<'p>> {
+        let mut frame = self.callers.pop()?;
+        if frame.is_trying() {
+            frame.block = Block::new(frame.block.index() + 1);
+        }
+        Some(frame)
+    }
+
+    /// Leaves frames until one has a handler, and enters that.
+    fn catch(&mut self) -> Result<Frame<'p>, Stop> {
+        while let Some(mut frame) = self.callers.pop() {
+            if frame.is_trying() {
+                self.follow(&mut frame, 1)?;
+                return Ok(frame);
+            }
+            if frame.body.conv == CallConv::C {
+                break;
+            }
+            self.leave(&frame);
+        }
+        Err(Stop::Throw)
+    }
+
+    /// Hands the state of `exit` to the host, and returns what the host makes of it.
+    fn deopt(&mut self, frame: &Frame, exit: &Inst) -> Result<Option<Frame<'p>>, Stop> {
+        let (body, mut values, mut frames) = (frame.body, Vec::new(), Vec::new());
+        let states = || body.frames(exit.state().unwrap_or_default());
+        for &value in states().flat_map(|state| body.list(state.values)) {
+            values.push(value.some().map(|value| (body.ty(value), self.get(frame, value))))?;
+        }
+        let mut rest = &*values;
+        for state in states() {
+            let own = rest.split_off(..state.values.len()).unwrap_or_default();
+            let (locals, stack) = own.split_at(state.locals as usize);
+            let (method, pos, resume) = (state.method, state.pos, state.resume);
+            frames.push(DeoptFrame { method, pos, resume, locals, stack })?;
+        }
+        let Interpreter { machine, passed: results, .. } = &mut *self.state;
+        results.reset(body.results.len(), 0)?;
+        let (function, reason) = (frame.symbol, exit.reason());
+        let outcome =
+            self.host.deopt(HostDeopt { function, reason, frames: &frames, results, machine });
+        results.iter_mut().zip(&body.results).for_each(|(bits, ty)| *bits &= ty.mask());
+        self.may_catch = body.conv != CallConv::C;
+        self.leave(frame);
+        outcome.map(|()| self.caller())
+    }
+
+    /// Does any kind of call, and yields the frame that runs next.
     fn call(
         &mut self,
         frame: Frame<'p>,
@@ -208,6 +272,7 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
         }
         passed.resize(types.len(), 0)?;
         let (pins, (inputs, outputs)) = (machine.pins, passed.split_at_mut(args.len()));
+        self.may_catch = call.conv != CallConv::C;
         self.host.call(HostCall { callee, signature, args: inputs, results: outputs, machine })?;
         if call.conv == CallConv::C {
             machine.pins = pins;
@@ -216,6 +281,6 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
             passed[position] = passed[args.len() + position] & ty.mask();
         }
         passed.truncate(results.len());
-        Ok(self.callers.pop())
+        Ok(self.caller())
     }
 }

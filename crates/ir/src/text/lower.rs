@@ -8,7 +8,8 @@ use super::syntax::{Header, Section, Syntax};
 use crate::cfg::DepthFirst;
 use crate::verify::{Verifier, VerifyError};
 use crate::{
-    Block, BlockData, Body, Edge, EdgeData, Function, Inst, Opcode, SourcePos, Type, Value, edit,
+    Block, BlockData, Body, Edge, EdgeData, Function, Inst, Opcode, SourcePos, State, Type, Value,
+    edit,
 };
 
 /// The working memory of lowering.
@@ -22,6 +23,10 @@ pub(super) struct Tables<'a> {
     blocks: IdVec<Block, Block>,
     /// The value of each definition that has been lowered.
     pub values: Vec<Value>,
+    /// What each written state has become, once it is used.
+    pub states: IdVec<State, State>,
+    /// The written states that wait for their parents to be lowered.
+    pub inner_states: Vec<State>,
     /// The constant for each literal so far.
     pub constants: Map<(Opcode, Type, u64), Value>,
     /// Where each instruction is written.
@@ -68,6 +73,8 @@ impl<'a> Tables<'a> {
         body.results.extend_from_slice(&header.results)?;
         body.slots.extend_from_slice(&syntax.slots)?;
         self.values.reset(syntax.defs.len(), Value::NONE)?;
+        self.states.reset(syntax.states.len(), State::NONE)?;
+        self.inner_states.clear();
         self.constants = Map::default();
         self.places.clear();
         self.starts.clear();
@@ -84,8 +91,14 @@ impl<'a> Tables<'a> {
 
         // For now, `blocks` has a predecessor of each section that an earlier one leads to.
         self.blocks.reset(sections.len(), Block::NONE)?;
+        let mut returned_to = None;
         let in_order = self.order.iter().all(|&section| {
-            let entered = section.index() == 0 || self.blocks[section] != Block::NONE;
+            let entered = (section.index() == 0 || self.blocks[section] != Block::NONE)
+                && returned_to.is_none_or(|to| to == section);
+            let Section { statements, targets, .. } = sections[section];
+            returned_to = (syntax.statements[statements.end as usize - 1].inst.op
+                == Opcode::TryCall)
+                .then(|| syntax.targets[targets.start as usize].to);
             for target in &syntax.targets[sections[section].targets.range()] {
                 self.blocks[target.to] = section;
             }
@@ -151,8 +164,10 @@ impl<'a> Lowering<'_, 'a> {
             }
             self.statement(&syntax.statements[index])?;
         }
+        // The results of a `try_call` belong to the next block.
+        let results = syntax.statements[section.statements.end as usize - 1].defs.len();
         let data = BlockData {
-            insts: Span::new(start, self.body.insts.len()),
+            insts: Span::new(start, self.body.insts.len() - results),
             params,
             preds: Span::default(),
             succs: Span::new(first_edge, self.body.edges.len()),

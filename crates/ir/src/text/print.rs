@@ -10,7 +10,7 @@ use super::literal::Literal;
 use super::syntax::Implied;
 use crate::{
     Access, AliasClass, Block, Body, CallConv, Edge, Effect, Function, Inst, Module, Opcode, Shape,
-    SourcePos, Symbol, Type, Value,
+    SourcePos, State, Symbol, Type, Value,
 };
 
 /// Prints the text form, with numbered symbols. It fails only if it runs out of memory.
@@ -45,6 +45,9 @@ struct Printer<'p, 'f> {
     module: Option<&'p Module>,
     /// The name that each value is printed under.
     names: IdVec<Value, Value>,
+    /// The name of each state that has been printed, and how many have been.
+    states: IdVec<State, State>,
+    printed_states: usize,
     f: &'p mut Formatter<'f>,
 }
 
@@ -74,7 +77,9 @@ impl<'p, 'f> Printer<'p, 'f> {
         f: &'p mut Formatter<'f>,
     ) -> Result<Self, fmt::Error> {
         let names = number_values(body, f.alternate()).or(Err(fmt::Error))?;
-        Ok(Self { body, module, names, f })
+        let mut states = IdVec::default();
+        states.reset(body.states.len(), State::NONE).or(Err(fmt::Error))?;
+        Ok(Self { body, module, names, states, printed_states: 0, f })
     }
 
     fn put(&mut self, text: &str) -> fmt::Result {
@@ -167,10 +172,39 @@ impl<'p, 'f> Printer<'p, 'f> {
         self.operand(inst.args[position], implied)
     }
 
+    /// Prints a state and its parents, outermost first, unless they have been printed.
+    fn state(&mut self, mut state: State) -> fmt::Result {
+        let (body, mut inner) = (self.body, Vec::new());
+        while self.states.lookup(state) == Some(&State::NONE) {
+            inner.push(state).or(Err(fmt::Error))?;
+            state = body.states[state].parent;
+        }
+        while let Some(state) = inner.pop() {
+            let (name, data) = (State::new(self.printed_states), &body.states[state]);
+            (self.states[state], self.printed_states) = (name, name.index() + 1);
+            write!(self.f, "    {name} = state {} {} {}", data.method, data.pos, data.resume)?;
+            if let Some(parent) = self.states.lookup(data.parent) {
+                write!(self.f, " in {parent}")?;
+            }
+            let value = |p: &mut Self, value: &Value| match value.some() {
+                Some(value) => p.operand(value, None),
+                None => p.put("_"),
+            };
+            let (locals, stack) = body.list(data.values).split_at(data.locals as usize);
+            self.put(" [")?;
+            self.list(["", ""], locals, value)?;
+            self.put("]")?;
+            self.list([" [", "]"], stack, value)?;
+            self.put("\n")?;
+        }
+        Ok(())
+    }
+
     fn statement(&mut self, block: Block, value: Value) -> fmt::Result {
         let (body, inst) = (self.body, &self.body.insts[value]);
+        inst.state().map_or(Ok(()), |state| self.state(state))?;
         self.put("    ")?;
-        if inst.op == Opcode::Call {
+        if inst.op.shape() == Shape::Call {
             self.list(["", " = "], body.call_results(value).ids(), Self::def)?;
         } else {
             self.list(["", " = "], inst.op.has_value().then_some(value), Self::def)?;
@@ -178,7 +212,7 @@ impl<'p, 'f> Printer<'p, 'f> {
         self.put(inst.op.name())?;
         match inst.op.shape() {
             Shape::Load | Shape::Store => self.access(inst)?,
-            Shape::Call => self.call(inst)?,
+            Shape::Call => self.call(block, inst)?,
             Shape::Return => {
                 let values = body.list(inst.span()).iter();
                 self.list([" ", ""], values, |p, &v| p.operand(v, Some(body.ty(v))))?;
@@ -206,6 +240,14 @@ impl<'p, 'f> Printer<'p, 'f> {
         match shape {
             Shape::Trap => write!(self.f, " {}", inst.trap_code()),
             Shape::TrapIf => write!(self.f, ", {}", inst.trap_code()),
+            Shape::Deopt | Shape::DeoptIf => {
+                let state = self.states[inst.state().unwrap_or_default()];
+                match inst.op {
+                    Opcode::Watch => write!(self.f, " {state}"),
+                    Opcode::Deopt => write!(self.f, " {state}, {}", inst.reason()),
+                    _ => write!(self.f, ", {state}, {}", inst.reason()),
+                }
+            }
             Shape::Bare => self.list([" ", ""], self.body.edges_out(block), Self::edge),
             Shape::Branch => self.list([", ", ""], self.body.edges_out(block), Self::edge),
             Shape::Switch => self.table(block, inst),
@@ -242,7 +284,7 @@ impl<'p, 'f> Printer<'p, 'f> {
         self.put("]")
     }
 
-    fn call(&mut self, inst: &Inst) -> fmt::Result {
+    fn call(&mut self, block: Block, inst: &Inst) -> fmt::Result {
         let (body, call) = (self.body, &self.body.calls[inst.call()]);
         self.conv(call.conv)?;
         self.put(" ")?;
@@ -260,7 +302,14 @@ impl<'p, 'f> Printer<'p, 'f> {
         }
         self.put("(")?;
         self.list(["", ""], body.list(call.args), |p, &arg| p.operand(arg, None))?;
-        self.put(")")
+        self.put(")")?;
+        match call.writes {
+            Some(AliasClass::ANY) => {}
+            Some(AliasClass(class)) => write!(self.f, " writes {class}")?,
+            None => self.put(" writes none")?,
+        }
+        let edges = body.edges_out(block).filter(|_| inst.op == Opcode::TryCall);
+        self.list([", ", ""], edges, Self::edge)
     }
 
     fn access(&mut self, inst: &Inst) -> fmt::Result {

@@ -6,8 +6,8 @@ use super::error::{Fault, Located, Parsed, ensure};
 use super::lex::{Kind, Lexer};
 use super::syntax::{Def, Header, Meaning, Operand, Section, Statement, Syntax, Target, parameter};
 use crate::{
-    Access, AliasClass, Block, Effect, FloatCond, Inst, IntCond, Mem, Opcode, Overflow, Pin, Shape,
-    SlotData, SourcePos, TrapCode, Type, Value,
+    Access, AliasClass, Block, Effect, FloatCond, Inst, IntCond, Mem, Opcode, Overflow, Pin,
+    Reason, Resume, Shape, SlotData, SourcePos, State, StateData, TrapCode, Type, Value,
 };
 
 impl<'a> Syntax<'a> {
@@ -22,6 +22,7 @@ impl<'a> Syntax<'a> {
         self.targets.clear();
         self.cases.clear();
         self.slots.clear();
+        self.states.clear();
 
         let mut reader = Reader { syntax: self, limits, listed: 0, frame_bytes: 0, open: false };
         for (&name, &ty) in header.names.iter().zip(&header.params) {
@@ -113,12 +114,15 @@ impl<'a> Reader<'_, 'a> {
         if lexer.eat("slot") {
             return self.slot(lexer, at, defs);
         }
+        if lexer.eat("state") {
+            return self.state(lexer, at, defs);
+        }
         let op = lexer.named(Opcode::from_name, "expected an instruction")?;
         match (op, op.has_value()) {
             (Opcode::Param | Opcode::Arg | Opcode::Result | Opcode::Nop, _) => {
                 return Err(Fault::new(at, "this instruction is implicit in the text form"));
             }
-            (Opcode::Call, _) => {}
+            (Opcode::Call | Opcode::TryCall, _) => {}
             (_, true) => {
                 ensure(defs.len() == 1, at, "this instruction needs one name on its left")?
             }
@@ -130,7 +134,9 @@ impl<'a> Reader<'_, 'a> {
         ensure(self.open, at, "expected a label, because the block above has ended")?;
 
         let (inst, list) = (Inst::new(op, Type::I32, []), Span::default());
-        let mut statement = Statement { at, inst, defs, list, conv: None, pos: SourcePos(0) };
+        let writes = Some(AliasClass::ANY);
+        let mut statement =
+            Statement { at, inst, defs, list, conv: None, writes, pos: SourcePos(0) };
         self.immediate_and_operands(lexer, &mut statement)?;
         if lexer.eat("at") {
             statement.pos = SourcePos(lexer.number("expected a position from 0 to 4294967295")?);
@@ -149,10 +155,10 @@ impl<'a> Reader<'_, 'a> {
 
     /// Reads `SIZE [align N]`, and makes the name on the left a slot's.
     fn slot(&mut self, lexer: &mut Lexer<'a>, at: &'a str, defs: Span) -> Parsed<'a> {
-        let [Def { name, ty: None }] = self.syntax.defs[defs.range()] else {
-            return Err(Fault::new(at, "a slot needs one name, without a type, on its left"));
-        };
-        self.syntax.defs.pop();
+        let name = self
+            .take_name(defs)
+            .ok_or("a slot needs one name, without a type, on its left")
+            .at(at)?;
         let size = lexer.number("expected the slot's size in bytes")?;
         let align = if lexer.eat("align") { lexer.number("expected an alignment")? } else { 8 };
         let data = SlotData { size, align };
@@ -161,6 +167,41 @@ impl<'a> Reader<'_, 'a> {
         self.limits.check(Limit::FrameBytes, self.frame_bytes).at(at)?;
         let slot = self.syntax.slots.add(data).at(at)?;
         self.syntax.names.insert(name, Meaning::Slot(slot)).map(drop).at(at)
+    }
+
+    /// The one plain name on the left, which turns out not to be a value's.
+    fn take_name(&mut self, defs: Span) -> Option<&'a str> {
+        let [Def { ty: None, .. }] = self.syntax.defs[defs.range()] else { return None };
+        self.syntax.defs.pop().map(|def| def.name)
+    }
+
+    /// Reads `METHOD POSITION RESUME [in PARENT] [LOCALS] [STACK]`, and gives it the name on the left.
+    fn state(&mut self, lexer: &mut Lexer<'a>, at: &'a str, defs: Span) -> Parsed<'a> {
+        let name = self
+            .take_name(defs)
+            .ok_or("a state needs one name, without a type, on its left")
+            .at(at)?;
+        let method = lexer.number("expected the number of a method")?;
+        let pos = lexer.number("expected a position in the method")?;
+        let resume =
+            lexer.named(Resume::from_name, "expected execute, after_call, in_call or throw")?;
+        let parent = if lexer.eat("in") { self.state_name(lexer)? } else { State::NONE };
+        lexer.expect("[", "expected `[` and the locals")?;
+        let locals = self.operands_until("]", lexer)?;
+        let stack = if lexer.eat("[") { self.operands_until("]", lexer)? } else { locals };
+        let (values, locals) = (Span { end: stack.end, ..locals }, locals.len() as u32);
+        self.limits.check(Limit::Instructions, self.syntax.states.len() + 1).at(at)?;
+        let data = StateData { parent, method, pos, resume, values, locals };
+        let state = self.syntax.states.add(data).at(at)?;
+        self.syntax.names.insert(name, Meaning::State(state)).map(drop).at(at)
+    }
+
+    fn state_name(&self, lexer: &mut Lexer<'a>) -> Parsed<'a, State> {
+        let name = lexer.advance();
+        match self.syntax.names.get(&name) {
+            Some(&Meaning::State(state)) => Ok(state),
+            _ => Err(Fault::new(name, "expected the name of a state from an earlier line")),
+        }
     }
 
     fn immediate_and_operands(
@@ -184,7 +225,7 @@ impl<'a> Reader<'_, 'a> {
             _ => 0,
         };
         let count = match shape {
-            S::GetPinned | S::Bare | S::Return | S::Trap => 0,
+            S::GetPinned | S::Bare | S::Return | S::Trap | S::Deopt => 0,
             S::IntBinary | S::Shift | S::FloatBinary => 2,
             S::IntCompare | S::FloatCompare | S::Overflow => 2,
             S::Select => 3,
@@ -196,16 +237,23 @@ impl<'a> Reader<'_, 'a> {
             }
             *arg = self.operand(lexer)?;
         }
-        if matches!(shape, S::TrapIf | S::Branch | S::Switch) {
+        if matches!(shape, S::TrapIf | S::DeoptIf | S::Branch | S::Switch) {
             comma(lexer)?;
         }
         match shape {
             S::Trap | S::TrapIf => inst.imm = trap_code(lexer)?.to_byte().into(),
             S::Bare => self.target(lexer)?,
-            S::Branch => {
-                self.target(lexer)?;
-                comma(lexer)?;
-                self.target(lexer)?;
+            S::Branch => self.two_targets(lexer)?,
+            S::Deopt | S::DeoptIf => {
+                let (state, mut reason) = (self.state_name(lexer)?, Reason::INVALIDATED);
+                if inst.op != Opcode::Watch {
+                    comma(lexer)?;
+                    reason = lexer.named(
+                        Reason::from_name,
+                        "expected a reason, such as unreached or user0",
+                    )?;
+                }
+                *inst = inst.with_exit(state, reason);
             }
             S::Switch => *inst = inst.with_span(self.table(lexer)?),
             S::Return => {
@@ -239,10 +287,10 @@ impl<'a> Reader<'_, 'a> {
         self.operand(lexer).map(drop)
     }
 
-    /// Reads arguments, whose `(` has been passed.
-    fn arguments(&mut self, lexer: &mut Lexer<'a>) -> Parsed<'a, Span> {
+    /// Reads a list whose opening bracket has been passed.
+    fn operands_until(&mut self, close: &str, lexer: &mut Lexer<'a>) -> Parsed<'a, Span> {
         let first = self.syntax.operands.len();
-        lexer.list(")", |lexer| self.listed_operand(lexer))?;
+        lexer.list(close, |lexer| self.listed_operand(lexer))?;
         Ok(Span::new(first, self.syntax.operands.len()))
     }
 
@@ -252,13 +300,26 @@ impl<'a> Reader<'_, 'a> {
         }
         statement.inst.args[0] = self.operand(lexer)?;
         lexer.expect("(", "expected `(`")?;
-        statement.list = self.arguments(lexer)?;
+        statement.list = self.operands_until(")", lexer)?;
+        if lexer.eat("writes") {
+            statement.writes = (!lexer.eat("none")).then(|| alias_class(lexer)).transpose()?;
+        }
+        if statement.inst.op == Opcode::TryCall {
+            comma(lexer)?;
+            self.two_targets(lexer)?;
+        }
         Ok(())
+    }
+
+    fn two_targets(&mut self, lexer: &mut Lexer<'a>) -> Parsed<'a> {
+        self.target(lexer)?;
+        comma(lexer)?;
+        self.target(lexer)
     }
 
     fn target(&mut self, lexer: &mut Lexer<'a>) -> Parsed<'a> {
         let label = lexer.take(Kind::Word, "expected the name of a block")?;
-        let args = if lexer.eat("(") { self.arguments(lexer)? } else { Span::default() };
+        let args = if lexer.eat("(") { self.operands_until(")", lexer)? } else { Span::default() };
         let weighted = lexer.eat("weight");
         let weight =
             if weighted { lexer.number("expected a weight up to 4294967295")? } else { 0 };
@@ -317,8 +378,7 @@ impl<'a> Reader<'_, 'a> {
         if lexer.eat("readonly") {
             mem.alias = AliasClass::READ_ONLY;
         } else if lexer.eat("alias") {
-            let class = |text: &str| text.parse().ok().filter(|&n| n != AliasClass::READ_ONLY.0);
-            mem.alias = AliasClass(lexer.named(class, "expected an alias class below 65535")?);
+            mem.alias = alias_class(lexer)?;
         }
         mem.trap = lexer.eat("trap").then(|| trap_code(lexer)).transpose()?;
         inst.imm = mem.to_bits();
@@ -340,6 +400,11 @@ fn is_offset(lexer: &Lexer<'_>) -> bool {
 
 fn comma<'a>(lexer: &mut Lexer<'a>) -> Parsed<'a> {
     lexer.expect(",", "expected `,`").map(drop)
+}
+
+fn alias_class<'a>(lexer: &mut Lexer<'a>) -> Parsed<'a, AliasClass> {
+    let class = |text: &str| text.parse().ok().filter(|&n| n != AliasClass::READ_ONLY.0);
+    lexer.named(class, "expected an alias class below 65535").map(AliasClass)
 }
 
 fn trap_code<'a>(lexer: &mut Lexer<'a>) -> Parsed<'a, TrapCode> {

@@ -8,7 +8,8 @@ use super::literal::Literal;
 use super::lower::Lowering;
 use super::syntax::{Header, Implied, Meaning, Operand, Statement};
 use crate::{
-    Body, CallConv, CallData, Inst, Mem, Module, Opcode, Pin, Shape, SourcePos, Symbol, Type, Value,
+    Body, CallConv, CallData, Inst, Mem, Module, Opcode, Pin, Shape, SourcePos, State, StateData,
+    Symbol, Type, Value,
 };
 
 /// The symbols that a function can name.
@@ -45,6 +46,7 @@ impl<'a> Lowering<'_, 'a> {
             (_, Some(&Meaning::Slot(slot))) => {
                 self.constant(address(Opcode::SlotAddr, slot.index() as u64), at)?
             }
+            (_, Some(Meaning::State(_))) => return Err(Fault::new(at, "a state is not a value")),
             (Kind::Symbol, _) => {
                 self.constant(address(Opcode::SymbolAddr, self.scope.symbol(at)?.0.into()), at)?
             }
@@ -124,6 +126,10 @@ impl<'a> Lowering<'_, 'a> {
                     .at(at)?;
                 inst = inst.with_span(Span::new(first, self.body.cases.len()));
             }
+            Shape::Deopt | Shape::DeoptIf => {
+                let state = self.state(inst.state().unwrap_or_default(), at)?;
+                inst = inst.with_exit(state, inst.reason());
+            }
             Shape::Load | Shape::Store => {
                 let Operand { token, ty } = self.syntax.operands[inst.args[0]];
                 let free = ty.is_none() && self.syntax.names.get(&token.text).is_none();
@@ -141,6 +147,29 @@ impl<'a> Lowering<'_, 'a> {
             self.tables.values[def] = value;
         }
         Ok(())
+    }
+
+    /// Lowers a written state and its parents at their first use, when their values are known.
+    fn state(&mut self, written: State, at: &'a str) -> Parsed<'a, State> {
+        let (syntax, mut outer) = (self.syntax, written);
+        while self.tables.states.lookup(outer) == Some(&State::NONE) {
+            self.tables.inner_states.push(outer).at(at)?;
+            outer = syntax.states[outer].parent;
+        }
+        let mut parent = self.tables.states.lookup(outer).copied().unwrap_or_default();
+        while let Some(state) = self.tables.inner_states.pop() {
+            let (data, first) = (syntax.states[state], self.body.lists.len());
+            for id in data.values.ids() {
+                let dead =
+                    syntax.operands[id].token.text == "_" && syntax.names.get(&"_").is_none();
+                let value = if dead { Value::NONE } else { self.operand(id, None)? };
+                self.body.lists.push(value).at(at)?;
+            }
+            let values = Span::new(first, self.body.lists.len());
+            parent = self.body.states.add(StateData { parent, values, ..data }).at(at)?;
+            self.tables.states[state] = parent;
+        }
+        Ok(parent)
     }
 
     /// Resolves the operands of `inst` and sets its type, which is `written` if that is present.
@@ -196,7 +225,7 @@ impl<'a> Lowering<'_, 'a> {
     }
 
     fn call(&mut self, statement: &Statement<'a>) -> Parsed<'a> {
-        let Statement { at, mut inst, defs, .. } = *statement;
+        let Statement { at, mut inst, defs, writes, .. } = *statement;
         let tail = inst.op == Opcode::TailCall;
         let Operand { token, ty } = self.syntax.operands[inst.args[0]];
         let direct = token.kind == Kind::Symbol && ty.is_none();
@@ -205,7 +234,7 @@ impl<'a> Lowering<'_, 'a> {
             if direct { Value::NONE } else { self.operand(inst.args[0], Some(Type::I64))? };
 
         let header = callee.and_then(|symbol| self.scope.headers.get(symbol.0 as usize)?.as_ref());
-        let usual = if tail { CallConv::Fast } else { CallConv::C };
+        let usual = if inst.op == Opcode::Call { CallConv::C } else { CallConv::Fast };
         let conv = statement.conv.or(header.map(|header| header.conv)).unwrap_or(usual);
         if let Some(header) = header {
             let check = |holds, cause| ensure(holds, token.text, cause);
@@ -219,7 +248,7 @@ impl<'a> Lowering<'_, 'a> {
         }
         let cause = "the argument's type differs from the callee's parameter";
         let args = self.list(statement, |_, i| header.map(|header| header.params[i]), cause)?;
-        let call = CallData { callee, conv, args, results: defs.len() as u32 };
+        let call = CallData { callee, conv, args, results: defs.len() as u32, writes };
         inst.imm = self.body.calls.add(call).at(at)?.index() as u64;
         self.push(inst, statement.pos, at)?;
 

@@ -7,7 +7,10 @@ use inlay_base::{IdVec, Limit, Limits, Map, Span, Vec};
 
 use super::error::{Located, Parsed};
 use super::lex::{Kind, Lexer, Token};
-use crate::{Block, CallConv, Inst, Shape, Signature, Slot, SlotData, SourcePos, Type, Value};
+use crate::{
+    AliasClass, Block, CallConv, Inst, Shape, Signature, Slot, SlotData, SourcePos, State,
+    StateData, Type, Value,
+};
 
 /// A function's first line.
 #[derive(Debug)]
@@ -74,6 +77,7 @@ pub(super) enum Meaning {
     /// A position in [`Syntax::defs`].
     Def(usize),
     Slot(Slot),
+    State(State),
 }
 
 /// One instruction.
@@ -82,7 +86,8 @@ pub(super) struct Statement<'a> {
     /// The opcode's token.
     pub at: &'a str,
     /// Its operands are positions in [`Syntax::operands`], and its type is not yet set. A
-    /// constant's literal, symbol or slot is its first operand, and so is a direct callee.
+    /// constant's literal, symbol or slot is its first operand, and so is a direct callee. A
+    /// frame state is a position in [`Syntax::states`].
     pub inst: Inst,
     /// The names on its left.
     pub defs: Span,
@@ -90,6 +95,8 @@ pub(super) struct Statement<'a> {
     pub list: Span,
     /// The convention written in a call.
     pub conv: Option<CallConv>,
+    /// What a call's callee may write.
+    pub writes: Option<AliasClass>,
     pub pos: SourcePos,
 }
 
@@ -124,6 +131,8 @@ pub(super) struct Syntax<'a> {
     pub targets: Vec<Target<'a>>,
     pub cases: Vec<u32>,
     pub slots: IdVec<Slot, SlotData>,
+    /// The frame states, whose values are positions in `operands`.
+    pub states: IdVec<State, StateData>,
     pub names: Map<&'a str, Meaning>,
     pub labels: Map<&'a str, Block>,
 }
@@ -144,7 +153,7 @@ impl Implied {
     pub fn of(shape: Shape, position: usize) -> Self {
         use Shape::*;
         match (shape, position) {
-            (Select, 0) | (TrapIf | Branch | Switch, _) => Self::Fixed(Type::I32),
+            (Select, 0) | (TrapIf | DeoptIf | Branch | Switch, _) => Self::Fixed(Type::I32),
             (Load | Store, 0) | (SetPinned | Call, _) => Self::Fixed(Type::I64),
             (Const | IntUnary | IntBinary | Shift | FloatUnary | FloatBinary | Select, _) => {
                 Self::Own

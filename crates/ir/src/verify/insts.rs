@@ -4,8 +4,8 @@ use inlay_base::{Id, Span};
 
 use super::{Checked, Verifier, Violation, rule, slice};
 use crate::{
-    Body, CallConv, FloatCond, Inst, IntCond, Opcode, Overflow, Pin, Shape, Signature, TrapCode,
-    Type, Value,
+    AliasClass, Body, CallConv, FloatCond, Inst, IntCond, Opcode, Overflow, Pin, Reason, Shape,
+    Signature, TrapCode, Type, Value,
 };
 
 impl Verifier {
@@ -32,6 +32,7 @@ impl Verifier {
             *ty = arg.some().map(|arg| self.operand(body, value, arg)).transpose()?;
         }
         inst.check_types(types)?;
+        inst.state().map_or(Ok(()), |state| self.check_state(body, value, state))?;
 
         match inst.op {
             Opcode::Param => slice(&body.lists, inst.span()).map(drop),
@@ -46,6 +47,13 @@ impl Verifier {
                 rule(inst.imm == position as u64, "the results must be in order")
             }
             Opcode::Call => self.check_call(body, value).map(|span| *results = span),
+            Opcode::TryCall => {
+                *results = self.check_call(body, value)?;
+                let conv = body.calls[inst.call()].conv;
+                rule(conv != CallConv::C, "a callee in the C convention cannot throw")?;
+                self.check_succs(body, value, 2)?;
+                self.check_return_edge(body, value)
+            }
             Opcode::TailCall => {
                 let call = &body.calls[inst.call()];
                 let fast = body.conv == CallConv::Fast && call.conv == CallConv::Fast;
@@ -63,7 +71,7 @@ impl Verifier {
                 }
                 self.check_succs(body, value, 0)
             }
-            Opcode::Trap => self.check_succs(body, value, 0),
+            Opcode::Trap | Opcode::Deopt => self.check_succs(body, value, 0),
             Opcode::Jump => self.check_succs(body, value, 1),
             Opcode::Branch => self.check_succs(body, value, 2),
             Opcode::Switch => {
@@ -75,26 +83,44 @@ impl Verifier {
     }
 
     /// The type of `operand`, if the instruction `user` may use it.
-    fn operand(&self, body: &Body, user: Value, operand: Value) -> Checked<Type> {
-        let inst = body.insts.lookup(operand).ok_or("an operand does not exist")?;
-        rule(inst.op.has_value(), "an operand yields no value")?;
-        if !inst.op.is_constant() {
+    pub(super) fn operand(&self, body: &Body, user: Value, operand: Value) -> Checked<Type> {
+        if !self.is_constant_operand(body, operand)? {
             let here = self.homes[user].some().ok_or("wrong number of operands")?;
-            let home = self.homes[operand].some().ok_or("an operand is a parameter of no block")?;
-            let earlier = inst.op == Opcode::Param || operand < user;
-            let dominates = earlier && self.dominators.dominates(home, here);
+            let earlier = body.insts[operand].op == Opcode::Param || operand < user;
+            let dominates = earlier && self.dominators.dominates(self.homes[operand], here);
             rule(dominates, "an operand's definition does not dominate this use")?;
         }
-        Ok(inst.ty)
+        Ok(body.ty(operand))
     }
 
-    /// Checks a call or tail call, and returns its results.
+    /// Checks that `operand` is a constant or a value of some block, and says which.
+    pub(super) fn is_constant_operand(&self, body: &Body, operand: Value) -> Checked<bool> {
+        let op = body.insts.lookup(operand).ok_or("an operand does not exist")?.op;
+        rule(op.has_value(), "an operand yields no value")?;
+        let placed = op.is_constant() || self.homes[operand].some().is_some();
+        rule(placed, "an operand is a parameter of no block").map(|()| op.is_constant())
+    }
+
+    /// Checks the block that a `try_call` returns to.
+    fn check_return_edge(&self, body: &Body, call: Value) -> Checked {
+        let block = self.homes[call];
+        let to = body.edges[Id::new(body.blocks[block].succs.start as usize)].to;
+        let next = &body.blocks[to];
+        let follows = to.index() == block.index() + 1 && next.preds.len() == 1;
+        rule(follows, "the first edge must be the only one into the next block")?;
+        let starts = next.params.is_empty() && next.insts.start as usize == call.index() + 1;
+        rule(starts, "the next block must have no parameters, and start with the results")
+    }
+
+    /// Checks any kind of call, and returns its results.
     fn check_call(&self, body: &Body, value: Value) -> Checked<Span> {
         let inst = &body.insts[value];
         let call = &body.calls[inst.call()];
         let indirect = inst.args[0] != Value::NONE;
         rule(call.callee.is_some() != indirect, "the callee must be a symbol or an address")?;
-        for &arg in slice(&body.lists, call.args)? {
+        rule(call.writes != Some(AliasClass::READ_ONLY), "a callee cannot write read-only memory")?;
+        let args = slice(&body.lists, call.args)?;
+        for &arg in args {
             self.operand(body, value, arg)?;
         }
         let following = &(**body.insts)[value.index() + 1..];
@@ -102,10 +128,13 @@ impl Verifier {
         let results = results.filter(|all| all.iter().all(|inst| inst.op == Opcode::Result));
         let results = results.ok_or("the results must follow the call directly")?;
 
-        // Three types are enough to tell any list that a convention refuses.
+        // Seven arguments and three results are enough to tell any list that a convention refuses.
+        let params: [Type; 7] =
+            core::array::from_fn(|i| args.get(i).map_or(inst.ty, |&arg| body.ty(arg)));
+        let params = &params[..args.len().min(7)];
         let types: [Type; 3] = core::array::from_fn(|i| results.get(i).unwrap_or(inst).ty);
         let types = &types[..results.len().min(3)];
-        Signature { conv: call.conv, params: &[], results: types }.check()?;
+        Signature { conv: call.conv, params, results: types }.check()?;
         Ok(body.call_results(value))
     }
 
@@ -143,6 +172,10 @@ fn immediate_fits(body: &Body, inst: &Inst) -> bool {
         Shape::Symbol => inst.imm == u64::from(inst.symbol().0),
         Shape::Slot => below(body.slots.len()),
         Shape::Call => below(body.calls.len()),
+        Shape::Deopt | Shape::DeoptIf => inst.state().is_some_and(|state| {
+            let reason = if inst.op == Opcode::Watch { Reason::INVALIDATED } else { inst.reason() };
+            state.index() < body.states.len() && *inst == inst.with_exit(state, reason)
+        }),
         Shape::IntCompare => below(IntCond::ALL.len()),
         Shape::FloatCompare => below(FloatCond::ALL.len()),
         Shape::Overflow => below(Overflow::ALL.len()),

@@ -5,13 +5,14 @@
 
 mod graph;
 mod insts;
+mod states;
 
 use core::fmt;
 
 use inlay_base::{Error, IdVec, OutOfMemory, Span, Vec};
 
 use crate::cfg::Dominators;
-use crate::{Block, Body, Value};
+use crate::{Block, Body, CallConv, State, Value};
 
 /// Why a body was not accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -89,6 +90,8 @@ pub struct Verifier {
     homes: IdVec<Value, Block>,
     /// Whether some case of its switch takes each edge.
     taken: Vec<bool>,
+    /// For each frame state, the value that its others dominate, or else the rule that it breaks.
+    last_values: IdVec<State, Checked<Option<Value>>>,
 }
 
 impl Verifier {
@@ -100,6 +103,7 @@ impl Verifier {
         graph::place_insts(body, &mut self.homes)?;
         self.dominators.compute(body)?;
         self.taken.reset(body.edges.len(), false)?;
+        self.judge_states(body)?;
         self.check_insts(body)?;
         Ok(())
     }
@@ -120,6 +124,7 @@ fn check_header(body: &Body) -> Checked {
     rule(!body.blocks.is_empty(), "a function needs a block")?;
     rule(body.positions.len() == body.insts.len(), "each instruction needs a source position")?;
     rule(body.preds.len() == body.edges.len(), "each edge must be listed as one predecessor")?;
+    rule(body.conv != CallConv::Runtime, "only calls can use the runtime convention")?;
     body.signature().check()?;
     body.slots.iter().try_for_each(|slot| slot.check())
 }

@@ -19,6 +19,9 @@ fn check_run(module: &Module, line: &str) {
     let function = module.function(entry).unwrap();
     match Interpreter::default().run(module, &mut (), entry, &values(&function.params, args)) {
         Ok(results) => assert_eq!(results, values(&function.results, expected), "{line}"),
+        Err(Stop::Deopt { reason, .. }) => {
+            assert_eq!(format!("deopt {reason}"), expected, "{line}")
+        }
         Err(Stop::Trap { code, .. }) => assert_eq!(format!("trap {code}"), expected, "{line}"),
         Err(stop) => panic!("{line}: {stop}"),
     }

@@ -107,6 +107,7 @@ impl Gen<'_, '_> {
             conv: callee.conv,
             args: self.writer.list(&args),
             results: results.len() as u32,
+            writes: Some(inlay_ir::AliasClass::ANY),
         };
         self.cost += self.scope.trips * callee.cost;
         let inst = Inst::new(op, Type::I32, [address.unwrap_or_default()]);
