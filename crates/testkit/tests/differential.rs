@@ -1,8 +1,8 @@
 //! Each stage against the interpreter, on seeded modules.
 
-use inlay_ir::Opcode;
+use inlay_ir::{Module, Opcode};
 use inlay_testkit::check::{self, Failure};
-use inlay_testkit::{run_seed, run_seeds};
+use inlay_testkit::{run_seed, run_seeds, seeded_module};
 
 #[test]
 fn the_text_form_round_trips() {
@@ -37,7 +37,15 @@ fn a_failure_shrinks_to_little_more_than_its_cause() {
     };
     let (seed, report) =
         (0..).find_map(|seed| Some((seed, run_seed(seed, 100, dislikes_bswap)?))).unwrap();
-    let (whole, small) = (inlay_testkit::seeded_module(seed, 100).to_string(), report.to_string());
+    let (whole, small) = (seeded_module(seed, 100).to_string(), report.to_string());
     assert!(small.contains("= bswap") && small.len() * 10 < whole.len(), "{small}");
     assert!(inlay_ir::text::parse(&small, &Default::default()).is_ok());
+}
+
+#[test]
+fn branches_reach_over_a_mebibyte_of_code() {
+    let is_huge = |module: &Module| module.functions().any(|(_, f)| f.insts.len() > (1 << 20) / 4);
+    let module = (0..20).map(|seed| seeded_module(seed, 2000)).find(is_huge).unwrap();
+    assert_eq!(check::x86_64_code(&module, 0), Ok(()));
+    assert_eq!(check::aarch64_code(&module, 0), Ok(()));
 }
