@@ -9,12 +9,14 @@
 extern crate alloc;
 
 mod error;
+mod heap;
 mod index;
 mod limits;
 mod map;
 mod vec;
 
 pub use error::{Error, OutOfMemory, Result};
+pub use heap::Heap;
 pub use index::{Id, IdVec, Span};
 pub use limits::{Limit, Limits};
 pub use map::Map;

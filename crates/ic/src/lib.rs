@@ -40,8 +40,8 @@ pub use dispatch::{DispatchCache, DispatchEntry, DispatchTable};
 pub use live::{Counter, Counters, InlineCache, Site, SiteId};
 pub use model::{ClassId, Key, MAX_POLYMORPHIC, MethodId, Receiver, SiteKind, State};
 pub use profile::{
-    BranchProfile, CacheProfile, MethodBuilder, MethodProfile, Named, Profile, ProfileBuilder,
-    ProfileError, SiteProfile, SwitchProfile,
+    BranchProfile, CacheProfile, MethodBuilder, MethodIndex, MethodProfile, Named, Profile,
+    ProfileBuilder, ProfileError, SiteProfile, SwitchProfile,
 };
 #[cfg(feature = "std")]
 pub use profile::{FileCause, FileError};

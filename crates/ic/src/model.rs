@@ -12,7 +12,7 @@ pub const MAX_POLYMORPHIC: usize = 4;
 pub struct ClassId(pub u32);
 
 /// A method, as the VM numbers them. `u32::MAX` is reserved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct MethodId(pub u32);
 

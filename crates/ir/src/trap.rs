@@ -3,7 +3,7 @@
 use core::fmt;
 use core::num::NonZeroU8;
 
-/// Why a trap was raised. The library has four codes, and a VM numbers its own.
+/// Why a trap was raised. The library has five codes, and a VM numbers its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TrapCode(NonZeroU8);
 
@@ -16,12 +16,19 @@ impl TrapCode {
     pub const INTEGER_OVERFLOW: Self = Self::offset(2);
     /// A checked conversion to an integer was given a NaN.
     pub const INVALID_CONVERSION: Self = Self::offset(3);
+    /// A call returned that never should.
+    pub const UNREACHABLE: Self = Self::offset(4);
 
     /// How many codes a VM can have.
     pub const USER_CODES: u8 = 240;
     const FIRST_USER: u8 = u8::MAX - Self::USER_CODES;
-    const NAMES: [&str; 4] =
-        ["stack_overflow", "division_by_zero", "integer_overflow", "invalid_conversion"];
+    const NAMES: [&str; 5] = [
+        "stack_overflow",
+        "division_by_zero",
+        "integer_overflow",
+        "invalid_conversion",
+        "unreachable",
+    ];
 
     const fn offset(n: u8) -> Self {
         Self(NonZeroU8::MIN.saturating_add(n))

@@ -19,7 +19,9 @@ pub use inlay_codegen::{
 };
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};
+pub use inlay_front as front;
 pub use inlay_ic as ic;
+pub use inlay_inline as inline;
 pub use inlay_ir::*;
 pub use inlay_opt::*;
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]

@@ -1,6 +1,6 @@
 //! Questions about the function so far, for analyses that run beside the builder.
 
-use inlay_ir::{Block, Edge, Opcode, Value};
+use inlay_ir::{Block, Edge, Effect, Opcode, Value};
 
 use crate::builder::Builder;
 
@@ -9,6 +9,15 @@ impl Builder {
     #[inline]
     pub fn current_block(&self) -> Option<Block> {
         self.current.some()
+    }
+
+    /// A number that grows whenever anything but a constant is added to the function.
+    pub fn progress(&self) -> usize {
+        self.func
+            .insts
+            .iter()
+            .rposition(|inst| inst.op.effect() != Effect::Floating)
+            .map_or(0, |last| last + 1)
     }
 
     /// Whether every path to `block` passes `above`. It is false unless both have begun.

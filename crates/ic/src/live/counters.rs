@@ -182,6 +182,14 @@ impl Counters {
         self.counter(site, SiteKind::Switch, case)
     }
 
+    /// The counters of a switch's cases, and then of its default.
+    pub fn switch_counters(&self, site: SiteId) -> &[Counter] {
+        let slot = self.slot(site, |kind| kind == SiteKind::Switch);
+        slot.map_or(&[], |slot| {
+            &self.counters[slot.start as usize..][..slot.site.counters() as usize]
+        })
+    }
+
     /// The count of a call with a fixed target.
     #[inline(always)]
     pub fn call_counter(&self, site: SiteId) -> Option<&Counter> {

@@ -25,7 +25,9 @@ pub use file::{FileCause, FileError};
 use inlay_base::{OutOfMemory, Vec};
 pub use names::Named;
 use names::Names;
-pub use view::{BranchProfile, CacheProfile, MethodProfile, SiteProfile, SwitchProfile};
+pub use view::{
+    BranchProfile, CacheProfile, MethodIndex, MethodProfile, SiteProfile, SwitchProfile,
+};
 
 use crate::{ClassId, Counters, Key, MethodId, Receiver, SiteKind, State};
 

@@ -15,6 +15,17 @@ pub struct MethodProfile<'a> {
     pub(super) index: usize,
 }
 
+/// A [`MethodProfile`]'s place in its profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MethodIndex(usize);
+
+impl Profile {
+    /// The view that `index` was taken from, if that was one of this profile.
+    pub fn at(&self, MethodIndex(index): MethodIndex) -> Option<MethodProfile<'_>> {
+        (index < self.methods.len()).then(|| MethodProfile::new(self, index))
+    }
+}
+
 impl<'a> MethodProfile<'a> {
     pub(super) fn new(profile: &'a Profile, index: usize) -> Self {
         Self { profile, index }
@@ -34,6 +45,11 @@ impl<'a> MethodProfile<'a> {
 
     fn view(self, record: &'a SiteRecord) -> SiteProfile<'a> {
         SiteProfile { record, counts: &self.profile.counts[record.counts.clone()] }
+    }
+
+    /// Names this view without borrowing its profile.
+    pub fn index(self) -> MethodIndex {
+        MethodIndex(self.index)
     }
 
     /// The method.

@@ -1,0 +1,236 @@
+//! The walk over frames, blocks and instructions.
+
+use inlay_base::{Error, Id, Result};
+use inlay_ic::MethodId;
+use inlay_inline::Entry;
+use inlay_ir::{Block, Resume, Value};
+
+use crate::bits::members;
+use crate::frame::Frame;
+use crate::invoke::Interrupt;
+use crate::{Bytecode, Parse, Refusal, emit};
+
+pub(crate) fn refused(Refusal(cause): Refusal) -> Error {
+    Error::Invalid { operation: "bytecode", cause }
+}
+
+impl Parse<'_> {
+    /// Parses `method`, from `start` if that is given, into the function that the builder has begun.
+    pub(crate) fn run(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        method: MethodId,
+        start: Option<u32>,
+        args: usize,
+    ) -> Result<(), Interrupt> {
+        self.prepare_frame(vm, 0, method, start)?;
+        let frame = &mut self.s.frames[0];
+        (frame.entry, frame.path, frame.parent_state) = (Entry::ROOT, 0, None);
+        self.mark_position();
+        // The root has no caller to hold its arguments, so its own call's list stands in.
+        let mut values = core::mem::take(&mut self.frame_mut().dispatch.args);
+        values.clear();
+        values.extend((0..args).map(|index| self.b.arg(index)))?;
+        match start {
+            Some(_) => vm.enter_running(self, self.site(), &values).map_err(refused)?,
+            None => self.enter(vm, method, &values),
+        }
+        self.frame_mut().dispatch.args = values;
+        self.frame_mut().begin_instruction();
+        self.watch(Resume::Execute);
+        self.begin_body()?;
+
+        loop {
+            self.status()?;
+            if self.frame().dispatch.is_pending {
+                let depth = self.depth;
+                self.continue_call(vm)?;
+                if self.depth == depth {
+                    self.end_instruction()?;
+                }
+            } else if !self.frame().instructions.is_empty() && self.b.is_reachable() {
+                self.mark_position();
+                vm.translate(self, self.site()).map_err(refused)?;
+                if !self.frame().dispatch.is_pending {
+                    self.end_instruction()?;
+                }
+            } else if !self.next_block(vm)? {
+                let Some(caller) = self.depth.checked_sub(1) else { break };
+                self.depth = caller;
+            }
+        }
+        self.throw_uncaught(vm);
+        Ok(self.status()?)
+    }
+
+    #[inline]
+    pub(crate) fn mark_position(&mut self) {
+        let frame = self.frame();
+        self.b.set_pos(self.inlining.table().position(frame.entry, frame.pos));
+    }
+
+    /// Analyses `method` in the frame at `depth`. This writes no IR.
+    fn prepare_frame(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        depth: usize,
+        method: MethodId,
+        start: Option<u32>,
+    ) -> Result<()> {
+        if self.s.frames.len() == depth {
+            self.s.frames.push(Frame::default())?;
+        }
+        let frame = &mut self.s.frames[depth];
+        frame.method = method;
+        frame.outline.clear();
+        vm.outline(method, &mut frame.outline).map_err(refused)?;
+        if frame.outline.instructions.last().is_some_and(|last| last.pos >= vm.info(method).size) {
+            return Err(refused(Refusal(
+                "an instruction's position is not below the method's size",
+            )));
+        }
+        frame.analyse(start, &self.limits)
+    }
+
+    /// Begins to inline `method` at the current call. If this fails, no IR has been written.
+    pub(crate) fn push_frame(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        method: MethodId,
+        entry: Entry,
+        path: u64,
+    ) -> Result<()> {
+        self.prepare_frame(vm, self.depth + 1, method, None)?;
+        let parent_state = self.history.is_some().then(|| self.state(Resume::InCall));
+        let args = core::mem::take(&mut self.frame_mut().dispatch.args);
+        self.depth += 1;
+        let frame = self.frame_mut();
+        (frame.entry, frame.path, frame.parent_state) = (entry, path, parent_state);
+        self.mark_position();
+        self.enter(vm, method, &args);
+        self.s.frames[self.depth - 1].dispatch.args = args;
+        let begun = self.begin_body();
+        self.note(begun);
+        Ok(())
+    }
+
+    fn enter(&mut self, vm: &mut dyn Bytecode, method: MethodId, args: &[Value]) {
+        self.counters().into_iter().for_each(|counters| emit::record_entry(self.b, counters));
+        vm.enter(self, method, args);
+    }
+
+    fn begin_body(&mut self) -> Result<()> {
+        let frame = &mut self.s.frames[self.depth];
+        if frame.order.has_tangle {
+            // Any merge outside the proper loops may get an edge after it has been parsed.
+            for &block in &frame.order.sequence {
+                let placing = &frame.order.blocks[block];
+                if placing.outer == Block::NONE && placing.preds.len() > 1 {
+                    frame.visits[block].label = self.b.irreducible_label();
+                    frame.tangled.push((block, frame.visits[block].label))?;
+                }
+            }
+        }
+        let first = frame.outline.successors(Block::new(0))[0].block;
+        self.jump_to(first)
+    }
+
+    #[inline]
+    fn end_instruction(&mut self) -> Result<()> {
+        if self.must_watch {
+            self.watch(Resume::AfterCall);
+        }
+        let frame = self.frame_mut();
+        let stops = frame.outline.instructions[frame.instructions.start as usize].stops;
+        frame.end_instruction();
+        if !frame.instructions.is_empty() {
+            frame.begin_instruction();
+            Ok(())
+        } else if !stops {
+            let next = Block::new(frame.block.index() + 1);
+            self.jump_to(next)
+        } else if self.b.is_reachable() {
+            Err(refused(Refusal(
+                "an instruction falls through, and its outline says that it stops",
+            )))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Ends the current block and begins the next that has been reached. Says whether there was one.
+    fn next_block(&mut self, vm: &mut dyn Bytecode) -> Result<bool> {
+        self.land(vm)?;
+        let frame = &mut self.s.frames[self.depth];
+        loop {
+            while let Some(&(label, _)) = frame.loops.last().filter(|open| open.1 <= frame.cursor) {
+                self.b.close_loop(label);
+                frame.loops.pop();
+            }
+            let Some(&block) = frame.order.sequence.get(frame.cursor) else {
+                if core::mem::take(&mut frame.must_sweep_again) {
+                    frame.cursor = 0;
+                    continue;
+                }
+                frame.close_tangle(self.b);
+                return Ok(false);
+            };
+            frame.cursor += 1;
+            if frame.visits[block].types.is_some() && !frame.visits[block].is_parsed {
+                self.begin_block(vm, block)?;
+                return Ok(true);
+            }
+        }
+    }
+
+    fn begin_block(&mut self, vm: &mut dyn Bytecode, block: Block) -> Result<()> {
+        let frame = &mut self.s.frames[self.depth];
+        let (visit, placing) = (frame.visits[block], frame.order.blocks[block]);
+        let types = visit.types.unwrap_or_default();
+        frame.visits[block].is_parsed = true;
+        frame.restore_types(types);
+        self.b.bind(visit.label);
+        if placing.loop_size > 0 {
+            self.begin_loop(block)?;
+        }
+        let frame = &mut self.s.frames[self.depth];
+        frame.restore_stack(self.b, types.len())?;
+        frame.focus(block);
+        if placing.is_revisited && self.b.is_reachable() {
+            self.mark_position();
+            vm.enter_loop(self, self.site());
+            if self.must_watch {
+                self.watch(Resume::Execute);
+            }
+        }
+        Ok(())
+    }
+
+    /// A live local that the loop never stores to is read before its head and set again after it. So
+    /// it gets no parameter there, and keeps its facts.
+    fn begin_loop(&mut self, head: Block) -> Result<()> {
+        let (frame, values) = (&mut self.s.frames[self.depth], &mut self.s.values);
+        let (live, stored) =
+            (frame.liveness.live_in.row(head.index()), frame.liveness.stored.row(head.index()));
+        let invariant = || members(live.iter().zip(stored).map(|(live, stored)| live & !stored));
+        let mut var_of = |b: &mut _, local: u32| {
+            let cell = &mut frame.cells[local as usize];
+            cell.ty.map(|ty| cell.var(b, ty))
+        };
+        values.clear();
+        for local in invariant() {
+            values.push(var_of(self.b, local).map_or(Value::NONE, |var| self.b.get(var)))?;
+        }
+        let label = self.b.loop_label();
+        self.b.bind(label);
+        for (local, &value) in invariant().zip(&*values) {
+            if let Some(var) = var_of(self.b, local) {
+                self.b.set(var, value);
+            }
+        }
+        frame.visits[head].label = label;
+        Ok(frame
+            .loops
+            .push((label, frame.cursor - 1 + frame.order.blocks[head].loop_size as usize))?)
+    }
+}

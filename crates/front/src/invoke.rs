@@ -1,0 +1,329 @@
+//! Calls between methods: binding, polymorphic tests and inlining.
+//!
+//! A virtual call binds by the receiver's exact class, or else by an assumption, or else by testing
+//! for the classes in its profile. Inlining a target pushes a frame, and the call carries on here when
+//! that frame is done, so nothing recurses.
+//!
+//! A receiver's class may become known only once the loops around it are closed. The next parse then
+//! takes that class on trust, and proves it again at its own end.
+
+use inlay_base::{Error, Result};
+use inlay_ic::{ClassId, MethodId};
+use inlay_inline::{Binding, CallSite, Entry, Target};
+use inlay_ir::{Block, IntCond, Reason, Resume, Value};
+
+use crate::dispatch::Plan;
+use crate::facts::Fact;
+use crate::{Bytecode, Call, Facts, Parse, emit};
+
+/// A virtual call whose receiver had no exact class when it was parsed.
+#[derive(Clone, Copy)]
+pub(crate) struct Undecided {
+    path: u64,
+    receiver: Value,
+    block: Block,
+    time: Fact,
+}
+
+/// What an earlier parse found out about such a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Late {
+    Exact(ClassId),
+    Disproved,
+}
+
+/// Why a parse ended early.
+pub(crate) enum Interrupt {
+    /// The attempt to inline this entry wrote IR and then failed.
+    Undo(Entry, &'static str),
+    Error(Error),
+}
+
+impl<E: Into<Error>> From<E> for Interrupt {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+fn mix(path: u64, step: u32) -> u64 {
+    (path.rotate_left(21) ^ u64::from(step)).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Parse<'_> {
+    /// Calls `target` with the top `args` values of the operand stack, and replaces them with its
+    /// results. This must be the last thing that the instruction does.
+    pub fn invoke(&mut self, target: MethodId, args: usize) {
+        self.begin_call(Plan::Bound(target, Binding::Static), args);
+    }
+
+    /// As [`invoke`](Self::invoke), with the target that [`Methods::resolve`] gives for the class of
+    /// the first argument. The VM has already dealt with a null one.
+    ///
+    /// [`Methods::resolve`]: inlay_inline::Methods::resolve
+    pub fn invoke_virtual(&mut self, args: usize) {
+        if args == 0 {
+            self.refuse("a virtual call needs a receiver");
+        }
+        self.begin_call(Plan::Resolve, args);
+    }
+
+    /// For register bytecode: sends the result of the call just made to a local, not to the stack.
+    pub fn store_result(&mut self, local: u32) {
+        self.frame_mut().dispatch.result_local = Some(local);
+    }
+
+    fn begin_call(&mut self, plan: Plan, args: usize) {
+        self.expect_no_watch();
+        let frame = self.frame_mut();
+        let Some(first) = frame
+            .stack
+            .len()
+            .checked_sub(args)
+            .filter(|_| !frame.dispatch.is_pending && !frame.instructions.is_empty())
+        else {
+            self.refuse(
+                "only an instruction can make a call, once, with its arguments on the stack",
+            );
+            return;
+        };
+        frame.dispatch.begin(plan);
+        let copied = frame.dispatch.args.extend_from_slice(&frame.stack[first..]);
+        self.note(copied);
+        (0..args).for_each(|_| _ = self.pop());
+    }
+
+    /// Lowers the current frame's call until it is done, or until a callee's frame has been pushed.
+    pub(crate) fn continue_call(&mut self, vm: &mut dyn Bytecode) -> Result<(), Interrupt> {
+        let depth = self.depth;
+        while self.depth == depth {
+            self.status()?;
+            self.mark_position();
+            if let Some(missed) = core::mem::take(&mut self.frame_mut().dispatch.missed).some() {
+                self.b.bind(missed);
+            }
+            match core::mem::take(&mut self.frame_mut().dispatch.plan) {
+                _ if !self.b.is_reachable() => return Ok(self.end_call()?),
+                Plan::Done => return Ok(self.end_call()?),
+                Plan::Resolve => self.resolve(vm)?,
+                Plan::Bound(method, binding) => {
+                    let pos = self.site().pos;
+                    self.counters()
+                        .into_iter()
+                        .for_each(|counters| emit::record_call(self.b, counters, pos));
+                    self.reach(vm, Target { method, binding, count: None })?;
+                }
+                Plan::Test(index) => self.test(vm, index)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn end_call(&mut self) -> Result<()> {
+        let frame = &mut self.s.frames[self.depth];
+        frame.dispatch.merge(self.b, &mut frame.stack)?;
+        if let Some(local) = frame.dispatch.result_local.filter(|_| self.b.is_reachable()) {
+            let result = self.pop();
+            self.set_local(local, result);
+        }
+        Ok(())
+    }
+
+    fn call_site(&mut self) -> CallSite {
+        let knows = |p: &mut Self, index: usize| {
+            let arg = p.frame().dispatch.args[index];
+            p.b.constant_of(arg).is_some() || index > 0 && p.facts(arg).exact.is_some()
+        };
+        let known_args = (0..self.frame().dispatch.args.len()).any(|index| knows(self, index));
+        let frame = self.frame();
+        CallSite {
+            caller: frame.entry,
+            pos: frame.pos,
+            loop_depth: frame.order.blocks[frame.block].loop_depth,
+            known_args,
+        }
+    }
+
+    fn resolve(&mut self, vm: &mut dyn Bytecode) -> Result<()> {
+        let (site, receiver) = (self.site(), self.frame().dispatch.args[0]);
+        if let Some(cache) = self.counters().and_then(|counters| emit::cache_at(counters, site.pos))
+        {
+            let class = vm.class_of(self, site, receiver);
+            emit::record_key(self.b, cache, class);
+        }
+        let facts = self.facts(receiver);
+        let known = match facts.exact {
+            Some(class) => Some((class, Binding::ExactClass)),
+            None => self.late_class(receiver)?.map(|class| (class, Binding::Late)),
+        };
+        let mut bound = known
+            .and_then(|(class, binding)| Some((vm.resolve(site, Some(class.into()))?, binding)));
+        if bound.is_none()
+            && self.may_speculate(Reason::INVALIDATED)
+            && let Some((method, assumption)) = vm.sole_target(site, facts.bound)
+        {
+            self.assume(assumption);
+            bound = Some((method, Binding::Assumed));
+        }
+        if let Some((method, binding)) = bound {
+            self.frame_mut().dispatch.plan = Plan::Bound(method, binding);
+            return Ok(());
+        }
+
+        let call = self.call_site();
+        let variants =
+            if known.is_some() { Default::default() } else { self.inlining.variants(vm, call)? };
+        let class =
+            if variants.is_empty() { Value::NONE } else { vm.class_of(self, site, receiver) };
+        let dispatch = &mut self.frame_mut().dispatch;
+        (dispatch.plan, dispatch.variants, dispatch.class) = (Plan::Test(0), variants, class);
+        Ok(())
+    }
+
+    /// The class that an earlier parse found for this call's receiver.
+    fn late_class(&mut self, receiver: Value) -> Result<Option<ClassId>> {
+        let (path, block) =
+            (mix(self.frame().path, self.frame().pos), self.b.current_block().unwrap_or_default());
+        self.s.undecided.push(Undecided { path, receiver, block, time: self.s.facts.now() })?;
+        let Some(&Late::Exact(class)) = self.s.late.get(&path) else { return Ok(None) };
+        self.learn(receiver, Facts { exact: Some(class), ..Facts::default() });
+        Ok(Some(class))
+    }
+
+    /// Checks the classes that were taken on trust, looks for more if `explore` is set, and says
+    /// whether the method should be parsed again.
+    pub(crate) fn review_late_classes(&mut self, explore: bool) -> Result<bool> {
+        let mut again = false;
+        for &Undecided { path, receiver, block, time } in &self.s.undecided {
+            let proven = self.s.facts.ask(self.b, receiver, block, time)?.exact.map(Late::Exact);
+            let news = match self.s.late.get(&path).copied() {
+                None => proven.filter(|_| explore),
+                Some(Late::Disproved) => None,
+                trusted => (trusted != proven).then_some(Late::Disproved),
+            };
+            if let Some(news) = news {
+                self.s.late.insert(path, news)?;
+                again = true;
+            }
+        }
+        Ok(again)
+    }
+
+    fn test(&mut self, vm: &mut dyn Bytecode, index: usize) -> Result<(), Interrupt> {
+        let dispatch = &self.s.frames[self.depth].dispatch;
+        let (receiver, variants) = (dispatch.args[0], &dispatch.variants);
+        let Some(variant) = variants.get(index) else { return Ok(self.real_call(vm, None)?) };
+        let (target, only_key) = (variant.target, variant.only_key());
+        let hit = emit::matches(self.b, variant, dispatch.class);
+        let is_last = index + 1 == variants.len() && variants.others == 0;
+        if is_last && !self.frame().has_set_local && self.may_speculate(Reason::RECEIVER) {
+            let missed = self.b.icmp_imm(IntCond::Eq, hit, 0);
+            self.deopt_if(missed, Reason::RECEIVER);
+        } else {
+            let dispatch = &mut self.s.frames[self.depth].dispatch;
+            dispatch.missed = emit::branch_on_variant(self.b, &dispatch.variants, index, hit);
+            dispatch.plan = Plan::Test(index + 1);
+        }
+        if let Some(key) = only_key {
+            self.learn(receiver, Facts::exact(key.class()));
+        }
+        if self.b.is_reachable() { self.reach(vm, target) } else { Ok(()) }
+    }
+
+    /// Inlines one target, or else calls it.
+    fn reach(&mut self, vm: &mut dyn Bytecode, target: Target) -> Result<(), Interrupt> {
+        let call = self.call_site();
+        if let Some(entry) = self.inlining.admit(vm, call, target)? {
+            if self.try_trivial(vm, entry, target.method)? {
+                return Ok(());
+            }
+            if self.inlining.may_generate(vm, entry) {
+                let path = mix(mix(self.frame().path, call.pos), target.method.0);
+                match self.push_frame(vm, target.method, entry, path) {
+                    Ok(()) => return Ok(()),
+                    Err(Error::OutOfMemory) => return Err(Error::OutOfMemory.into()),
+                    Err(error) => self.inlining.abandon(entry, crate::parser::cause_of(error)),
+                }
+            }
+        }
+        Ok(self.real_call(vm, Some(target.method))?)
+    }
+
+    fn try_trivial(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        entry: Entry,
+        method: MethodId,
+    ) -> Result<bool, Interrupt> {
+        let traces = |p: &Self| {
+            (
+                p.b.progress(),
+                p.s.assumptions.len(),
+                p.s.facts.now(),
+                p.frame().stack.len(),
+                p.frame().popped.len(),
+            )
+        };
+        let (before, height) = (traces(self), self.stack().len());
+        let transformed = self.with_args(|p, args| vm.try_inline_trivial(p, method, args));
+        match self.status() {
+            Err(Error::OutOfMemory) => Err(Error::OutOfMemory.into()),
+            Err(error) => Err(Interrupt::Undo(entry, crate::parser::cause_of(error))),
+            Ok(()) if transformed => {
+                self.inlining.note_trivial(entry);
+                self.arrive_from_stack(height)?;
+                Ok(true)
+            }
+            Ok(()) if traces(self) != before => {
+                Err(Interrupt::Undo(entry, "trivial inlining gave up half way"))
+            }
+            Ok(()) => Ok(false),
+        }
+    }
+
+    fn real_call(&mut self, vm: &mut dyn Bytecode, target: Option<MethodId>) -> Result<()> {
+        let (site, height) = (self.site(), self.stack().len());
+        self.with_args(|p, args| vm.call(p, Call { site, target, args }));
+        self.arrive_from_stack(height)
+    }
+
+    fn with_args<T>(&mut self, hook: impl FnOnce(&mut Self, &[Value]) -> T) -> T {
+        let args = core::mem::take(&mut self.frame_mut().dispatch.args);
+        let result = hook(self, &args);
+        self.frame_mut().dispatch.args = args;
+        result
+    }
+
+    /// Ends one target's path, with the results that the VM pushed above `height`.
+    fn arrive_from_stack(&mut self, height: usize) -> Result<()> {
+        if self.must_watch {
+            self.watch_with_results(height);
+        }
+        let frame = &mut self.s.frames[self.depth];
+        let results = frame.stack.get(height..).ok_or(Error::Invalid {
+            operation: "call",
+            cause: "it popped more than its arguments",
+        })?;
+        frame.dispatch.arrive(self.b, results)?;
+        frame.stack.truncate(height);
+        Ok(())
+    }
+
+    /// The state after a call has the result where the instruction puts it. The other targets still
+    /// need the local's old value, so it is put back.
+    fn watch_with_results(&mut self, height: usize) {
+        let frame = self.frame();
+        let Some(local) = frame.dispatch.result_local.filter(|_| frame.stack.len() > height) else {
+            return self.watch(Resume::AfterCall);
+        };
+        let (cell, had_set_local) = (frame.cells.get(local as usize).copied(), frame.has_set_local);
+        let result = self.pop();
+        self.set_local(local, result);
+        self.watch(Resume::AfterCall);
+        self.push(result);
+        let frame = self.frame_mut();
+        frame.has_set_local = had_set_local;
+        if let (Some(old), Some(new)) = (cell, frame.cells.get_mut(local as usize)) {
+            new.ty = old.ty;
+        }
+    }
+}

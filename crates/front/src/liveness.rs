@@ -1,0 +1,78 @@
+//! Which locals are live, and which each loop stores to.
+
+use inlay_base::{Id, IdVec, OutOfMemory, Vec};
+use inlay_ir::Block;
+
+use crate::bits::BitRows;
+use crate::order::Order;
+use crate::outline::Outline;
+
+#[derive(Default)]
+pub struct Liveness {
+    /// A row for each block.
+    pub live_in: BitRows,
+    /// A row for each block: what it stores to, or for a head what its loop does.
+    pub stored: BitRows,
+    current: BitRows,
+    queued: IdVec<Block, bool>,
+    work: Vec<Block>,
+}
+
+impl Liveness {
+    pub fn compute(&mut self, outline: &mut Outline, order: &Order) -> Result<(), OutOfMemory> {
+        let (blocks, locals) = (outline.blocks.len(), outline.locals as usize);
+        self.live_in.reset(blocks, locals)?;
+        self.stored.reset(blocks, locals)?;
+        self.current.reset(1, locals)?;
+        self.queued.reset(blocks, true)?;
+        self.work.clear();
+        let mut sweep = order.sequence.iter().rev().copied();
+        while let Some(block) = sweep.next().or_else(|| self.work.pop()) {
+            self.queued[block] = false;
+            if !self.update(outline, block) {
+                continue;
+            }
+            for &pred in &order.preds[order.blocks[block].preds.range()] {
+                if !core::mem::replace(&mut self.queued[pred], true) {
+                    self.work.push(pred)?;
+                }
+            }
+        }
+        for &block in order.sequence.iter().rev() {
+            if let Some(head) = order.blocks[block].outer.some() {
+                self.stored.add_row(head.index(), block.index());
+            }
+        }
+        Ok(())
+    }
+
+    /// Walks a block backwards from its successors' sets, and says whether its own changed.
+    fn update(&mut self, outline: &mut Outline, block: Block) -> bool {
+        let extent = outline.blocks[block];
+        let (ordinary, handlers) = outline.succs[extent.succs.range()]
+            .split_at((extent.first_handler - extent.succs.start) as usize);
+        self.current.row_mut(0).fill(0);
+        ordinary
+            .iter()
+            .for_each(|succ| _ = self.current.add(0, self.live_in.row(succ.block.index())));
+        let instructions = &outline.instructions[extent.instructions.range()];
+        if let (Some(first), Some(last)) = (instructions.first(), instructions.last()) {
+            for access in outline.accesses
+                [first.accesses.start as usize..last.accesses.end as usize]
+                .iter_mut()
+                .rev()
+            {
+                access.live_after = self.current.has(0, access.local);
+                self.current.set(0, access.local, !access.writes);
+                if access.writes {
+                    self.stored.set(block.index(), access.local, true);
+                }
+            }
+        }
+        // A handler may be reached before any of the block's stores.
+        handlers
+            .iter()
+            .for_each(|succ| _ = self.current.add(0, self.live_in.row(succ.block.index())));
+        self.live_in.add(block.index(), self.current.row(0))
+    }
+}

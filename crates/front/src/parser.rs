@@ -1,0 +1,179 @@
+//! One compilation: parsing a method, again if need be, until the result stands.
+//!
+//! Nothing is ever undone in place. When an attempt to inline fails half way, or a call's target
+//! becomes known late, the method is parsed afresh with that knowledge. Both are rare, and a parse is
+//! quick.
+
+use inlay_base::{Error, Limits};
+use inlay_ic::{Counters, MethodId, Profile};
+use inlay_inline::{Assumption, InlineTable, Inliner, Location, Log, Policy};
+use inlay_ir::{Function, Signature};
+use inlay_opt::{Builder, Label};
+
+use crate::invoke::Interrupt;
+use crate::parse::Scratch;
+use crate::{Bytecode, History, Parse};
+
+/// How many parses may look for targets that become known late.
+const LATE_ROUNDS: u32 = 3;
+/// After this many parses, nothing more is inlined.
+const MAX_ROUNDS: u32 = 16;
+
+/// What to compile, and from what knowledge.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The method.
+    pub method: MethodId,
+    /// The signature of the compiled function.
+    pub signature: Signature<'a>,
+    /// For on-stack replacement, the position at which to enter the running method.
+    pub start: Option<u32>,
+    /// The profile. Whatever it says, the code is correct.
+    pub profile: Option<&'a Profile>,
+    /// If present, the code may speculate, and so the VM must be able to deoptimise it.
+    pub history: Option<&'a History>,
+    /// If present, the code records a profile in each method's counters, which must outlive it.
+    pub record: Option<&'a dyn Fn(MethodId) -> Option<&'a Counters>>,
+}
+
+impl<'a> Request<'a> {
+    /// A request for the whole of `method`, with no profile and no speculation.
+    pub fn new(method: MethodId, signature: Signature<'a>) -> Self {
+        Self { method, signature, start: None, profile: None, history: None, record: None }
+    }
+}
+
+/// A parsed method, ready to compile.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Parsed<'a> {
+    /// The IR.
+    pub function: &'a Function,
+    /// The chain of methods behind each of its source positions.
+    pub table: &'a InlineTable,
+    /// What must stay true for the code to be right, in order.
+    pub assumptions: &'a [Assumption],
+    /// Each inlining decision, with its reason.
+    pub log: &'a Log,
+}
+
+/// Why a method could not be parsed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("method {}, position {}: {error}", site.method.0, site.pos)]
+pub struct ParseError {
+    /// The instruction that was being translated.
+    pub site: Location,
+    /// What went wrong.
+    pub error: Error,
+}
+
+/// Turns bytecode into IR. Reuse it: once warm, it stops allocating.
+#[derive(Default)]
+pub struct Parser {
+    builder: Builder,
+    inliner: Inliner,
+    scratch: Scratch,
+    limits: Limits,
+}
+
+pub(crate) fn cause_of(error: Error) -> &'static str {
+    match error {
+        Error::Invalid { cause, .. } | Error::Internal(cause) => cause,
+        _ => "a limit was reached",
+    }
+}
+
+impl Parser {
+    /// A parser with the default limits. This does not allocate.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A parser that refuses functions past `limits`.
+    pub fn with_limits(limits: Limits) -> Self {
+        Self { builder: Builder::with_limits(limits), limits, ..Self::default() }
+    }
+
+    /// Parses a method, and inlines what `policy` asks for. The result stays valid until the next.
+    pub fn parse(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        policy: &dyn Policy,
+        request: Request<'_>,
+    ) -> Result<Parsed<'_>, ParseError> {
+        let root = Location { method: request.method, pos: request.start.unwrap_or(0) };
+        let at_root = |error| ParseError { site: root, error };
+        self.scratch.late.clear();
+        self.inliner.plan(vm, policy, request.profile, request.method).map_err(at_root)?;
+        let mut round = 0;
+        while self.round(vm, policy, request, round)? {
+            round += 1;
+        }
+        let function = self.builder.finish().map_err(at_root)?;
+        Ok(Parsed {
+            function,
+            table: self.inliner.table(),
+            assumptions: &self.scratch.assumptions,
+            log: self.inliner.log(),
+        })
+    }
+
+    /// Parses once, and says whether that must be done again.
+    fn round(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        policy: &dyn Policy,
+        request: Request<'_>,
+        round: u32,
+    ) -> Result<bool, ParseError> {
+        let root = Location { method: request.method, pos: request.start.unwrap_or(0) };
+        let s = &mut self.scratch;
+        s.facts.clear();
+        s.assumptions.clear();
+        s.watches.clear();
+        s.undecided.clear();
+        if round >= MAX_ROUNDS {
+            s.late.clear();
+            self.inliner.give_up();
+        }
+        self.builder.begin(request.signature);
+        let inlining = self
+            .inliner
+            .begin(policy, request.profile)
+            .map_err(|error| ParseError { site: root, error })?;
+        let record = |method| request.record?(method);
+        let mut p = Parse {
+            b: &mut self.builder,
+            s,
+            inlining,
+            history: request.history,
+            counters: request.record.map(|_| &record as _),
+            limits: self.limits,
+            depth: 0,
+            exception: None,
+            uncaught: Label::NONE,
+            must_watch: false,
+            has_guard: false,
+            error: None,
+        };
+        let parsed = p.run(vm, request.method, request.start, request.signature.params.len());
+        let outcome = match parsed {
+            Ok(()) => {
+                p.prune_watches();
+                p.review_late_classes(round < LATE_ROUNDS)
+            }
+            Err(Interrupt::Undo(entry, cause)) => p.inlining.ban(entry, cause).map(|()| true),
+            Err(Interrupt::Error(error)) => match p.status().err().unwrap_or(error) {
+                error if p.depth == 0 || error == Error::OutOfMemory => Err(error),
+                error => p.inlining.ban(p.frame().entry, cause_of(error)).map(|()| true),
+            },
+        };
+        let site =
+            p.s.frames
+                .get(p.depth)
+                .filter(|frame| frame.method == request.method)
+                .map_or(root, |frame| frame.site());
+        outcome.map_err(|error| ParseError { site, error })
+    }
+}

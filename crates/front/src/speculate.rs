@@ -1,0 +1,121 @@
+//! Guards, assumptions and the frame states that they need.
+
+use inlay_base::OutOfMemory;
+use inlay_inline::Assumption;
+use inlay_ir::{Reason, Resume, State, Value};
+use inlay_opt::FrameState;
+
+use crate::Parse;
+
+impl Parse<'_> {
+    /// Whether this instruction may deoptimise for `reason`. It may not if speculation is off, if
+    /// that has failed here before, or if the method keeps failing.
+    pub fn may_speculate(&self, reason: Reason) -> bool {
+        self.history
+            .is_some_and(|history| history.allows(self.s.frames[0].method, self.site(), reason))
+    }
+
+    /// If the integer `condition` is not zero, has the interpreter execute this instruction from its
+    /// start. So it must come before the instruction's effects.
+    pub fn deopt_if(&mut self, condition: Value, reason: Reason) {
+        if self.b.constant_of(condition) != Some(0) {
+            let state = self.state_before();
+            self.b.deopt_if(condition, state, reason);
+        }
+    }
+
+    /// Has the interpreter execute this instruction from its start.
+    pub fn deopt(&mut self, reason: Reason) {
+        let state = self.state_before();
+        self.b.deopt(state, reason);
+    }
+
+    /// Makes the code depend on `assumption`. Ask [`may_speculate`](Self::may_speculate) with
+    /// [`Reason::INVALIDATED`] first.
+    pub fn assume(&mut self, assumption: Assumption) {
+        if self.history.is_none() {
+            self.refuse("an assumption needs speculation to be on");
+        }
+        let added = self.s.assumptions.push(assumption);
+        self.note(added);
+    }
+
+    /// Says that a call in this instruction may break assumptions. The code will then deoptimise
+    /// right after the instruction if it has been invalidated, so the instruction must fall through. [`call_code`](Self::call_code) says
+    /// so by itself.
+    pub fn may_invalidate(&mut self) {
+        self.must_watch |= self.history.is_some() && self.b.is_reachable();
+    }
+
+    /// The state in which the interpreter would execute the current instruction.
+    pub fn state_before(&mut self) -> State {
+        self.has_guard = true;
+        let Some(here) = self.b.current_block() else { return State::NONE };
+        if self.history.is_none() {
+            self.refuse("deoptimising needs speculation to be on");
+        } else if self.frame().has_set_local {
+            self.refuse("an instruction cannot deoptimise after it has set a local");
+        }
+        match self.frame().state_before {
+            Some((state, block)) if block == here || self.b.dominates(block, here) => state,
+            _ => {
+                let state = self.state(Resume::Execute);
+                self.frame_mut().state_before = Some((state, here));
+                state
+            }
+        }
+    }
+
+    pub(crate) fn state(&mut self, resume: Resume) -> State {
+        let state = self.describe_frame(resume);
+        self.note(state).unwrap_or_default()
+    }
+
+    fn describe_frame(&mut self, resume: Resume) -> Result<State, OutOfMemory> {
+        let (frame, values) = (&mut self.s.frames[self.depth], &mut self.s.values);
+        frame.live_values(self.b, resume != Resume::Execute, values)?;
+        if resume == Resume::Execute {
+            values.extend_from_slice(&frame.stack[..frame.untouched])?;
+            values.extend(frame.popped.iter().rev().copied())?;
+        } else {
+            values.extend_from_slice(&frame.stack)?;
+        }
+        let (locals, stack) = values.split_at(frame.locals());
+        let (parent, method, pos) = (frame.parent_state, frame.method.0, frame.pos);
+        Ok(self.b.frame_state(FrameState { parent, method, pos, resume, locals, stack }))
+    }
+
+    /// There is no state to resume in half way through an instruction, so nowhere to put a watch.
+    pub(crate) fn expect_no_watch(&mut self) {
+        if self.must_watch && self.b.is_reachable() {
+            self.refuse(
+                "after a call that may invalidate the code, an instruction can only fall through",
+            );
+        }
+    }
+
+    /// Deoptimises here if the code has been invalidated.
+    pub(crate) fn watch(&mut self, resume: Resume) {
+        self.must_watch = false;
+        if self.history.is_some() && self.b.is_reachable() {
+            let state = self.state(resume);
+            let added = self.s.watches.push(self.b.watch(state));
+            self.note(added);
+        }
+    }
+
+    /// Removes the watches that nothing needs. The first keeps failed code from being entered again,
+    /// and the others protect assumptions.
+    pub(crate) fn prune_watches(&mut self) {
+        self.s.assumptions.sort_unstable();
+        let mut last = None;
+        self.s.assumptions.retain(|&mut assumption| last.replace(assumption) != Some(assumption));
+        if self.s.assumptions.is_empty() {
+            self.s
+                .watches
+                .iter()
+                .skip(self.has_guard.into())
+                .for_each(|&watch| self.b.unwatch(watch));
+        }
+    }
+}
