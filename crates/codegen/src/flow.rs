@@ -11,8 +11,10 @@ pub type Freq = u32;
 
 /// The frequency of the entry block.
 pub const ENTRY: Freq = 1 << 12;
-/// How many times a loop is taken to run.
+/// How many times a loop is taken to run, unless the weights of its exits say.
 pub const TRIPS: Freq = 8;
+/// Keeps a nest of measured loops within range.
+const MOST_TRIPS: u32 = 32;
 /// A long run of branches would otherwise leave nothing to tell its blocks apart.
 const LEAST_WARM: Freq = 16;
 const LEAST_LOOP: Freq = 1 << 10;
@@ -29,15 +31,45 @@ pub struct BlockFlow {
     pub outer: Block,
     /// For a head, the last block of a range that holds all its backward edges. These ranges nest.
     pub loop_end: Block,
-    /// For a head, how many warm edges leave the loop.
-    exits: u32,
+    /// For a head, how its loop is left.
+    exits: Exits,
     /// For a head, whether its range holds another.
     pub has_inner_loop: bool,
     pub cold: bool,
 }
 
+/// The warm edges that leave a loop.
+#[derive(Clone, Copy, Debug, Default)]
+struct Exits {
+    count: u32,
+    /// Their total weight, and the largest total of a branch that has one of them.
+    weight: u32,
+    tests: u32,
+    has_unmeasured: bool,
+}
+
+impl Exits {
+    fn trips(self) -> Freq {
+        if self.has_unmeasured || self.tests == 0 {
+            TRIPS
+        } else {
+            (self.tests / self.weight.max(1)).clamp(1, MOST_TRIPS)
+        }
+    }
+
+    /// How often the exit with this weight is taken, if the head has frequency `freq`.
+    fn share(self, freq: Freq, weight: u32) -> Freq {
+        let (part, whole) =
+            if self.has_unmeasured { (1, self.count) } else { (weight, self.weight) };
+        (u64::from(freq / self.trips()) * u64::from(part.min(whole)) / u64::from(whole.max(1)))
+            as Freq
+    }
+}
+
 #[derive(Default)]
 pub struct Flow {
+    /// Whether any branch has weights.
+    pub is_measured: bool,
     pub blocks: IdVec<Block, BlockFlow>,
     pub edges: IdVec<Edge, Freq>,
     open: Vec<Block>,
@@ -52,6 +84,7 @@ impl Flow {
     ) -> Result<(), OutOfMemory> {
         self.blocks.reset(body.blocks.len(), BlockFlow::default())?;
         self.edges.reset(body.edges.len(), 0)?;
+        self.is_measured = false;
         if self.find_loops(body) {
             self.nest_ranges()?;
             self.count_exits(body);
@@ -142,7 +175,15 @@ impl Flow {
     fn count_exits(&mut self, body: &Body) {
         for edge in body.edges.iter() {
             if let Some(head) = self.loop_left(edge.from, edge.to) {
-                self.blocks[head].exits += u32::from(!self.blocks[edge.to].cold);
+                let siblings = body.edges_out(edge.from).map(|edge| body.edges[edge].weight);
+                // Adding up a wide switch for each of its exits would take quadratic time.
+                let total = siblings.take(MAX_NEST).fold(0, u32::saturating_add);
+                let is_warm = !self.blocks[edge.to].cold;
+                let exits = &mut self.blocks[head].exits;
+                exits.count += u32::from(is_warm);
+                exits.weight = exits.weight.saturating_add(edge.weight);
+                exits.tests = exits.tests.max(total.max(edge.weight));
+                exits.has_unmeasured |= is_warm && total == 0 && edge.weight == 0;
             }
         }
     }
@@ -154,7 +195,7 @@ impl Flow {
         flow.cold |= flow.freq == 0;
         flow.freq = match (flow.cold, flow.head == block) {
             (true, _) => 1,
-            (false, true) => flow.freq.saturating_mul(TRIPS).clamp(LEAST_LOOP, MOST),
+            (false, true) => flow.freq.saturating_mul(flow.exits.trips()).clamp(LEAST_LOOP, MOST),
             (false, false) => flow.freq.clamp(LEAST_WARM, MOST),
         };
         let BlockFlow { freq, cold, head, .. } = *flow;
@@ -167,6 +208,7 @@ impl Flow {
         }
 
         let measured = edges.clone().any(|edge| body.edges[edge].weight != 0);
+        self.is_measured |= measured && body.insts[body.terminator(block)].op != Opcode::TryCall;
         let (mut left, mut total) = (freq, 0);
         for (place, edge) in edges.clone().enumerate() {
             let data = body.edges[edge];
@@ -175,7 +217,8 @@ impl Flow {
             }
             if let Some(head) = head.some().and_then(|_| self.loop_left(block, data.to)) {
                 let BlockFlow { freq, exits, .. } = self.blocks[head];
-                let share = (freq / TRIPS / exits.max(1)).min(left / 2).max(1);
+                let most = if measured { left } else { left / 2 };
+                let share = exits.share(freq, data.weight).min(most).max(1);
                 left = left.saturating_sub(share);
                 self.take(body, edge, share);
             } else {

@@ -63,6 +63,7 @@ pub struct EdgeData {
     /// Its position among the edges into `to`, and so in each parameter's list.
     pub position: u32,
     /// How often it is taken, relative to the other edges out of `from`. All zero means unknown.
+    /// If the weights of a loop's exits are counts, they also tell how long it runs.
     pub weight: u32,
 }
 

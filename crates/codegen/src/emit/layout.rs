@@ -1,4 +1,7 @@
-//! The order of blocks in the code: the IR's own, without the empty ones, and with cold ones last.
+//! The order of blocks in the code.
+//!
+//! It is the IR's own, without the empty blocks, and with cold ones last. Where branches have weights,
+//! a block's likeliest successor is pulled up behind it, so that the hot path falls through.
 
 use inlay_base::{Id, IdVec, OutOfMemory, Vec};
 use inlay_ir::{Block, Body, Edge};
@@ -17,6 +20,7 @@ pub struct Layout {
     pub warm: usize,
     /// Where a jump to each block really goes.
     pub forward: IdVec<Block, Block>,
+    placed: IdVec<Block, bool>,
 }
 
 impl Layout {
@@ -42,12 +46,35 @@ impl Layout {
             };
         }
         self.order.clear();
+        self.placed.reset(body.blocks.len(), false)?;
         for cold in [false, true] {
             self.warm = self.order.len();
-            let kept = body.blocks.ids().filter(|&block| self.forward[block] == block);
-            self.order.extend(kept.filter(|&block| flow.blocks[block].cold == cold))?;
+            for first in body.blocks.ids().filter(|&block| flow.blocks[block].cold == cold) {
+                let mut next = Some(first)
+                    .filter(|&block| self.forward[block] == block && !self.placed[block]);
+                while let Some(block) = next {
+                    self.placed[block] = true;
+                    self.order.push(block)?;
+                    next = if flow.is_measured && !cold {
+                        self.follower(body, flow, block)
+                    } else {
+                        None
+                    };
+                }
+            }
         }
         Ok(())
+    }
+
+    /// The successor to fall through to: the likeliest that is free, if it is mostly reached from here.
+    fn follower(&self, body: &Body, flow: &Flow, block: Block) -> Option<Block> {
+        let target = |edge| self.forward[body.edges[edge].to];
+        let free = body
+            .edges_out(block)
+            .filter(|&edge| !self.placed[target(edge)] && !flow.blocks[target(edge)].cold);
+        let edge = free.rev().max_by_key(|&edge| flow.edges[edge])?;
+        let to = &flow.blocks[target(edge)];
+        (to.head == target(edge) || flow.edges[edge] >= to.freq / 5 * 3).then(|| target(edge))
     }
 
     /// Whether `block` heads a short, hot, innermost loop.
