@@ -39,9 +39,10 @@ pub fn run(engine: &Engine, text: &str) -> Report {
         let script = wast::parser::parse::<Wast>(&tokens)?;
         let start = wast::token::Span::from_offset(0);
         let mut runner = Runner::new(engine).map_err(|e| wast::Error::new(start, e.to_string()))?;
-        for directive in script.directives {
+        let mut directives = script.directives.into_iter();
+        while let Some(directive) = directives.next() {
             let span = directive.span();
-            match runner.directive(directive) {
+            match runner.directive(directive, directives.as_slice()) {
                 Ok(()) => report.passed += 1,
                 Err(error) => {
                     let (place, cause) = (Place::of(span, text), error.to_string());
@@ -77,6 +78,9 @@ struct Runner<'a> {
     imports: Imports,
     /// Instances by name. The latest is also under `None`.
     instances: BTreeMap<Option<String>, Instance>,
+    /// The latest instance, in a store of its own, if no other can ever refer to it. A store frees
+    /// nothing, so this keeps a long script from holding every memory that it has used.
+    loner: Option<(Store, Instance)>,
 }
 
 impl<'a> Runner<'a> {
@@ -92,19 +96,12 @@ impl<'a> Runner<'a> {
             let ty = FuncType::new(params.iter().copied(), []);
             imports.func("spectest", &name, ty, |_, _, _| Ok(()));
         }
-        Ok(Self { engine, store, imports, instances: BTreeMap::new() })
+        Ok(Self { engine, store, imports, instances: BTreeMap::new(), loner: None })
     }
 
-    fn directive(&mut self, directive: WastDirective<'_>) -> Outcome {
+    fn directive(&mut self, directive: WastDirective<'_>, later: &[WastDirective<'_>]) -> Outcome {
         match directive {
-            WastDirective::Module(module) => {
-                // If this fails, later directives must not run against an earlier module.
-                let names = [None, module.name().map(|id| id.name().to_string())];
-                self.instances.retain(|name, _| !names.contains(name));
-                let instance = self.instantiate(module)?;
-                self.instances.extend(names.map(|name| (name, instance)));
-                Ok(())
-            }
+            WastDirective::Module(module) => self.define(module, later),
             WastDirective::Register { name, module, .. } => {
                 Ok(self.imports.instance(name, &self.store, self.instance(module)?)?)
             }
@@ -146,6 +143,28 @@ impl<'a> Runner<'a> {
         }
     }
 
+    fn define(&mut self, module: QuoteWat<'_>, later: &[WastDirective<'_>]) -> Outcome {
+        // If this fails, later directives must not run against an earlier module.
+        let names = [None, module.name().map(|id| id.name().to_string())];
+        self.instances.retain(|name, _| !names.contains(name));
+        self.loner = None;
+
+        let module = self.compile(module)?;
+        let registered = later
+            .iter()
+            .take_while(|directive| !matches!(directive, WastDirective::Module(_)))
+            .any(|directive| matches!(directive, WastDirective::Register { .. }));
+        if registered || names[1].is_some() || module.imports().next().is_some() {
+            let instance = self.store.instantiate(&module, &self.imports)?;
+            self.instances.extend(names.map(|name| (name, instance)));
+        } else {
+            let mut store = Store::new(self.engine);
+            let instance = store.instantiate(&module, &self.imports)?;
+            self.loner = Some((store, instance));
+        }
+        Ok(())
+    }
+
     fn compile(&self, mut module: QuoteWat<'_>) -> Outcome<Module> {
         let binary = module.encode().map_err(|error| Failure::Malformed(error.message()))?;
         Ok(Module::new(self.engine, &binary)?)
@@ -160,13 +179,23 @@ impl<'a> Runner<'a> {
         found.ok_or_else(|| Failure::Script("there is no such module".into()))
     }
 
+    /// The instance that an action names, and its store.
+    fn subject(&mut self, id: Option<Id<'_>>) -> Outcome<(&mut Store, Instance)> {
+        let shared = self.instance(id);
+        match (&mut self.loner, id) {
+            (Some((store, instance)), None) => Ok((store, *instance)),
+            _ => Ok((&mut self.store, shared?)),
+        }
+    }
+
     fn execute(&mut self, action: WastExecute<'_>) -> Outcome<Vec<Val>> {
         match action {
             WastExecute::Invoke(call) => self.invoke(call),
             WastExecute::Wat(module) => self.instantiate(QuoteWat::Wat(module)).map(|_| Vec::new()),
             WastExecute::Get { module, global, .. } => {
-                match self.store.export(self.instance(module)?, global)? {
-                    Extern::Global(global) => Ok([self.store.global_get(global)?].into()),
+                let (store, instance) = self.subject(module)?;
+                match store.export(instance, global)? {
+                    Extern::Global(global) => Ok([store.global_get(global)?].into()),
                     _ => Err(Failure::Script(format!("the export {global:?} is not a global"))),
                 }
             }
@@ -174,9 +203,9 @@ impl<'a> Runner<'a> {
     }
 
     fn invoke(&mut self, call: WastInvoke<'_>) -> Outcome<Vec<Val>> {
-        let func = self.store.exported_func(self.instance(call.module)?, call.name)?;
+        let (store, instance) = self.subject(call.module)?;
         let args = call.args.iter().map(argument).collect::<Outcome<Vec<_>>>()?;
-        Ok(self.store.call(func, &args)?)
+        Ok(store.call(store.exported_func(instance, call.name)?, &args)?)
     }
 }
 

@@ -6,10 +6,12 @@ compile_error!("the `std` feature needs Linux: turn it off, and supply a `Platfo
 mod signals;
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::cell::OnceCell;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::null_mut;
+use std::sync::Mutex;
 
 use inlay_jit::{CodeMemory, SystemMemory};
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
@@ -55,6 +57,10 @@ fn thread_stack() -> Range<usize> {
     start as usize + guard..start as usize + len
 }
 
+/// Where reservations have been. An emulator such as `qemu-user` keeps about 50 MB of tables for each
+/// range that was ever reserved, so new ones go to the same places.
+static FREED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
 /// Address space for everything that a memory's index and offset can reach. It starts closed.
 pub struct Reservation(*mut u8);
 
@@ -64,9 +70,9 @@ impl Reservation {
 
     pub fn new() -> Option<Self> {
         let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
-        // SAFETY: the kernel picks an address that is not in use.
-        let base =
-            unsafe { mm::mmap_anonymous(null_mut(), Self::BYTES, ProtFlags::empty(), flags) };
+        let hint = FREED.lock().ok().and_then(|mut freed| freed.pop()).unwrap_or(0);
+        // SAFETY: the kernel takes the hint only if nothing is there.
+        let base = unsafe { mm::mmap_anonymous(hint as _, Self::BYTES, ProtFlags::empty(), flags) };
         Some(Self(base.ok()?.cast()))
     }
 
@@ -91,5 +97,8 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and its memory is gone. A failure only leaks it.
         let _ = unsafe { mm::munmap(self.0.cast(), Self::BYTES) };
+        if let Ok(mut freed) = FREED.lock() {
+            freed.push(self.0 as usize);
+        }
     }
 }
