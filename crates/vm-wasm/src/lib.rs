@@ -4,6 +4,7 @@
 //! [`Instance`], and calls its functions. `docs/webassembly.md` is the manual.
 //!
 //! ```
+//! # #[cfg(feature = "text")] {
 //! use inlay_vm_wasm::{Config, Engine, FuncType, Imports, Module, Store, Val, ValType::I32, text};
 //!
 //! let binary = text::assemble(
@@ -23,6 +24,7 @@
 //! let instance = store.instantiate(&module, &imports)?;
 //! let next_odd = store.exported_func(instance, "next_odd")?;
 //! assert_eq!(store.call(next_odd, &[Val::I32(20)])?, [Val::I32(41)]);
+//! # }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

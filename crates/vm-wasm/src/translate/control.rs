@@ -80,6 +80,7 @@ impl<'m> Translator<'m> {
         for &ty in if kind == Kind::Loop { params } else { results } {
             self.carriers.push(self.b.var(ty));
         }
+        self.passed += params.len() + results.len();
         self.serial += 1;
         self.frames.push(Frame {
             kind,
@@ -207,6 +208,7 @@ impl<'m> Translator<'m> {
     #[inline]
     fn send(&mut self, depth: usize) -> Label {
         let frame = &mut self.frames[depth];
+        self.passed += frame.carriers().len();
         for (&var, &value) in
             self.carriers[frame.carriers()].iter().rev().zip(self.stack.iter().rev())
         {

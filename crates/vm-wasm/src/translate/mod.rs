@@ -19,7 +19,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::mem::take;
 
-use inlay_jit::{Builder, Label, SourcePos, Symbol, Type, Value, Var};
+use inlay_jit::{Builder, Label, Symbol, Type, Value, Var};
 use wasmparser::{
     FuncToValidate, FuncValidator, FuncValidatorAllocations, FunctionBody, ValidatorResources,
 };
@@ -30,6 +30,9 @@ use self::visit::Visitor;
 use crate::module::info::ModuleInfo;
 use crate::module::sections::{Bodies, FEATURES};
 use crate::{Config, Result, ValType};
+
+/// The most values that one function may pass to blocks and branches or hold on its stack.
+const MAX_PASSED: usize = 1 << 24;
 
 type Validator<'a> = FuncValidator<&'a ValidatorResources>;
 
@@ -86,6 +89,8 @@ struct Translator<'m> {
     dead: u32,
     /// Counts frames and branch tables, to tell them apart.
     serial: u32,
+    /// How many values the function's blocks and branches have taken so far.
+    passed: usize,
     cases: Vec<Label>,
     checks: Checks,
     /// For each type, whether the host may get to call a function that has it.
@@ -112,6 +117,7 @@ impl<'m> Translator<'m> {
             used_locals: Vec::new(),
             dead: 0,
             serial: 0,
+            passed: 0,
             cases: Vec::new(),
             checks: Checks::default(),
             escapes: alloc::vec![false; info.types.len()],
@@ -157,7 +163,7 @@ impl<'m> Translator<'m> {
         index: u32,
         body: &FunctionBody<'_>,
         resources: &ValidatorResources,
-    ) -> wasmparser::Result<()> {
+    ) -> Result<()> {
         let ty = self.info.functions[index as usize];
         let mut validator = FuncToValidate { resources, index, ty, features: FEATURES }
             .into_validator(take(&mut self.allocations));
@@ -166,12 +172,7 @@ impl<'m> Translator<'m> {
         self.begin(index, validator.len_locals() as usize);
 
         let mut visitor = Visitor { translator: self, validator, offset: 0 };
-        while !reader.eof() {
-            visitor.offset = reader.original_position();
-            visitor.translator.b.set_pos(SourcePos(visitor.offset as u32));
-            reader.visit_operator(&mut visitor)??;
-        }
-        reader.finish_expression(&visitor)?;
+        visitor.read(reader)?;
         self.allocations = visitor.validator.into_allocations();
         Ok(())
     }
@@ -183,6 +184,7 @@ impl<'m> Translator<'m> {
         }
         self.locals.resize(locals.max(self.locals.len()), Var::NONE);
         self.stack.clear();
+        self.passed = 0;
         let signature = self.info.type_of(function).signature();
         self.b.begin(signature);
         for (index, &ty) in signature.params.iter().enumerate() {

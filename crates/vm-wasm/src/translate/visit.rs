@@ -4,19 +4,67 @@ use alloc::vec::Vec;
 
 use inlay_jit::Access::{Full, S8, S16, S32, U8, U16, U32};
 use inlay_jit::Type::{F32, F64, I32, I64};
-use inlay_jit::{Builder, FloatCond, IntCond, Opcode, Type, Value};
-use wasmparser::{FrameKind, FrameStack, VisitOperator};
+use inlay_jit::{Builder, FloatCond, IntCond, Limit, Opcode, SourcePos, Type, Value};
+use wasmparser::{BinaryReader, FrameKind, FrameStack, VisitOperator};
 
 use super::control::Kind;
-use super::{Translator, Validator};
-use crate::TrapKind;
+use super::{MAX_PASSED, Translator, Validator};
 use crate::store::Builtin;
+use crate::{Error, Result, TrapKind};
 
 pub struct Visitor<'t, 'm> {
     pub(super) translator: &'t mut Translator<'m>,
     pub(super) validator: Validator<'t>,
     /// Where the instruction starts in the binary.
     pub(super) offset: u64,
+}
+
+impl Visitor<'_, '_> {
+    /// Validates and translates the instructions of a function, up to the end of `reader`.
+    pub(super) fn read(&mut self, mut reader: BinaryReader<'_>) -> Result<()> {
+        let code = reader.clone().read_bytes(reader.bytes_remaining())?;
+        let start = reader.original_position();
+        loop {
+            self.offset = reader.original_position();
+            let Some(&opcode) = code.get((self.offset - start) as usize) else { break };
+            if self.translator.frames.is_empty() {
+                break;
+            }
+            self.translator.b.set_pos(SourcePos(self.offset as u32));
+            // These few are most of all code, and cost less than the call to the general decoder.
+            match opcode {
+                0x20 => self.visit_local_get(immediate(&mut reader)?.read_var_u32()?),
+                0x21 => self.visit_local_set(immediate(&mut reader)?.read_var_u32()?),
+                0x22 => self.visit_local_tee(immediate(&mut reader)?.read_var_u32()?),
+                0x41 => self.visit_i32_const(immediate(&mut reader)?.read_var_i32()?),
+                0x6a => immediate(&mut reader).and_then(|_| self.visit_i32_add()),
+                _ => {
+                    self.check_size()?;
+                    reader.visit_operator(self)?
+                }
+            }?;
+        }
+        self.check_size()?;
+        Ok(reader.finish_expression(self)?)
+    }
+
+    /// Two bytes can move a thousand values, which the builder's own limits would not count.
+    #[inline(always)]
+    fn check_size(&self) -> Result<()> {
+        if self.translator.passed + self.validator.operand_stack_height() as usize <= MAX_PASSED {
+            return Ok(());
+        }
+        let cause = inlay_jit::Error::Limit { limit: Limit::Operands, max: MAX_PASSED as u32 };
+        Err(Error::Compile { function: self.validator.index(), cause })
+    }
+}
+
+/// Steps over an opcode.
+#[inline(always)]
+fn immediate<'r, 'a>(
+    reader: &'r mut BinaryReader<'a>,
+) -> wasmparser::Result<&'r mut BinaryReader<'a>> {
+    reader.read_u8().map(|_| reader)
 }
 
 impl FrameStack for Visitor<'_, '_> {
@@ -211,8 +259,7 @@ instructions! { t, validator;
 
 macro_rules! visit {
     ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident $notes:tt)*) => {$(
-        // Inlining these would give the decoder one frame with room for all of them.
-        #[inline(never)]
+        #[inline(always)]
         fn $visit(&mut self $($(, $arg: $ty)*)?) -> Self::Output {
             self.validator.visitor(self.offset).$visit($($($arg.clone()),*)?)?;
             translate!($op, self, ($($($arg,)*)?));

@@ -111,6 +111,18 @@ fn limits_refuse_instances_and_growth() {
 }
 
 #[test]
+fn a_small_function_that_moves_too_many_values_is_refused() {
+    let wide = format!("(func $wide (result {}) unreachable)", "i32 ".repeat(1000));
+    for step in ["call $wide ", "block (type 0) "] {
+        let source = format!("{wide} (func {})", step.repeat(20_000));
+        assert_eq!(
+            module(&engines()[0], &source).unwrap_err().to_string(),
+            "cannot compile function 1: the number of listed operands exceeds the limit of 16777216"
+        );
+    }
+}
+
+#[test]
 fn a_link_error_shows_both_types() {
     let engine = &engines()[0];
     let module = module(engine, r#"(import "a" "b" (func (param i32 f64) (result i64)))"#).unwrap();
