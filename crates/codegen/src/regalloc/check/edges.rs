@@ -23,47 +23,56 @@ impl Proof<'_> {
     }
 
     /// Enters `block` for the first time. Each parameter joins its argument in the registers and in
-    /// its own slot. Other slots are left out, or many parameters that all start as zero would each
-    /// be in the slots of all the others.
+    /// its own slot.
+    ///
+    /// Loops often start many parameters at one value. Each claim that two of them stay equal may
+    /// take a sweep to refute, so claims that no read is likely to need are not made: a slot keeps
+    /// only its own values, and a crowded register loses the parameters that are in their slots.
     fn bind_params(&mut self, edge: Edge, block: Block) -> Result<()> {
         let pairs = self.m.params(block).iter().copied().zip(self.m.args(edge).iter().copied());
-        let start = self.t.homes.len();
+        let (start, mut members) = (self.t.homes.len(), core::mem::take(&mut self.t.members));
+        let in_own_slot = |proof: &Self, &(param, arg): &(VReg, VReg)| {
+            proof.number(proof.slot(param)).filter(|&slot| proof.holds(slot, arg))
+        };
+        // Leaving out the dead keeps a chain of parameters from piling up in one place.
+        let from = self.input.body.edges[edge].from;
+        let is_live = |proof: &Self, vreg: VReg| proof.t.values[vreg].last_block >= from;
+
         for reg in self.input.available.iter().filter(|_| pairs.len() > 0) {
             let set = self.t.store.get(self.state, reg.index());
             if set == Set::NONE {
                 continue;
             }
             self.mark(set, true);
-            let t = &mut *self.t;
-            t.members.clear();
-            let arrivals = pairs.clone().filter(|&(_, arg)| t.values[arg].marked);
-            t.members.extend(arrivals.map(|(param, _)| param))?;
+            let arrivals = pairs.clone().filter(|&(_, arg)| self.t.values[arg].marked);
+            let is_crowded = arrivals.clone().count() > self.crowd;
+            let admitted = arrivals.filter(|pair| !is_crowded || in_own_slot(self, pair).is_none());
+            members.clear();
+            members.extend(admitted.map(|(param, _)| param))?;
             self.mark(set, false);
-            self.admit(reg.index(), edge)?;
-        }
-        for (param, arg) in pairs {
-            if let Some(slot) = self.number(self.slot(param)).filter(|&at| self.holds(at, arg)) {
-                self.t.members.reset(1, param)?;
-                self.admit(slot, edge)?;
+            if !members.is_empty() {
+                members.extend(self.t.store.members(set).filter(|&vreg| is_live(self, vreg)))?;
+                self.settle(reg.index(), &members)?;
             }
         }
+        for pair in pairs {
+            let Some(slot) = in_own_slot(self, &pair) else { continue };
+            let old = self.t.store.members(self.t.store.get(self.state, slot));
+            let belongs = |&vreg: &VReg| self.number(self.slot(vreg)) == Some(slot);
+            members.reset(1, pair.0)?;
+            members.extend(old.filter(belongs).filter(|&vreg| is_live(self, vreg)))?;
+            self.settle(slot, &members)?;
+        }
+        self.t.members = members;
         self.t.blocks[block].homes = Span::new(start, self.t.homes.len());
         self.enter(block, self.state);
         Ok(())
     }
 
-    /// Adds the parameters in `members` to a location. Values that died before `edge` leave it, so
-    /// that a chain of parameters does not pile up there.
-    fn admit(&mut self, location: usize, edge: Edge) -> Result<()> {
-        let t = &mut *self.t;
-        if t.members.is_empty() {
-            return Ok(());
-        }
-        let from = self.input.body.edges[edge].from;
-        let old = t.store.members(t.store.get(self.state, location));
-        t.members.extend(old.filter(|&vreg| t.values[vreg].last_block >= from))?;
-        t.homes.push(location)?;
-        let set = t.store.set_of(&t.members)?;
+    /// Fills a location with values that include a parameter.
+    fn settle(&mut self, location: usize, members: &[VReg]) -> Result<()> {
+        self.t.homes.push(location)?;
+        let set = self.t.store.set_of(members)?;
         self.put(location, set)
     }
 

@@ -99,11 +99,17 @@ pub(crate) struct Checker {
 
 impl Checker {
     pub fn check(&mut self, input: Input<'_>, m: &Machine, out: &Allocation) -> Result<()> {
-        self.violation = None;
-        let site = Site::Block(Block::new(0));
-        let mut proof = Proof { input, m, out, t: self, state: State::NONE, site };
-        proof.prepare()?;
-        proof.solve()
+        let mut prove = |crowd| {
+            self.violation = None;
+            let site = Site::Block(Block::new(0));
+            let mut proof = Proof { input, m, out, t: self, state: State::NONE, site, crowd };
+            proof.prepare().and_then(|()| proof.solve())
+        };
+        // Forgetting is sound, but a failure counts only if nothing was forgotten.
+        match prove(Reg::COUNT) {
+            Err(Error::Internal(_)) => prove(usize::MAX),
+            result => result,
+        }
     }
 }
 
@@ -116,6 +122,8 @@ struct Proof<'a> {
     t: &'a mut Checker,
     state: State,
     site: Site,
+    /// A register that more parameters arrive in counts as crowded.
+    crowd: usize,
 }
 
 impl Proof<'_> {
