@@ -1,0 +1,15 @@
+//! From IR to running code, through the public API.
+
+#![cfg(all(target_os = "linux", any(target_arch = "aarch64", target_arch = "x86_64")))]
+
+mod allocation;
+mod calls;
+mod files;
+mod frames;
+mod large;
+mod native;
+mod pages;
+mod shapes;
+
+#[global_allocator]
+static ALLOCATOR: inlay_testkit::ration::Rationed = inlay_testkit::ration::Rationed;
