@@ -1,4 +1,4 @@
-//! The generator keeps its promises, and reaches every part of the IR.
+//! The generator keeps its promises, and reaches every part of the IR that needs no VM.
 
 use std::collections::HashSet;
 
@@ -28,7 +28,7 @@ fn any_bytes_make_a_module() {
 }
 
 #[test]
-fn every_opcode_appears_and_every_predicate_in_every_role() {
+fn every_opcode_that_needs_no_vm_appears_and_every_predicate_in_every_role() {
     let (mut ops, mut tests) = (HashSet::new(), HashSet::new());
     for seed in 0..300 {
         for (_, function) in seeded_module(seed, 100).functions() {
@@ -44,6 +44,8 @@ fn every_opcode_appears_and_every_predicate_in_every_role() {
             }
         }
     }
-    assert_eq!(ops.len(), Opcode::ALL.len());
+    // The contract has no VM to deoptimise into, and no external that throws.
+    let missing: Vec<_> = Opcode::ALL.iter().copied().filter(|op| !ops.contains(op)).collect();
+    assert_eq!(missing, [Opcode::DeoptIf, Opcode::Watch, Opcode::TryCall, Opcode::Deopt]);
     assert_eq!(tests.len(), 3 * (IntCond::ALL.len() + FloatCond::ALL.len() + Overflow::ALL.len()));
 }

@@ -54,7 +54,7 @@ fn each_broken_rule_is_named() {
         (|b| b.params[0] = Type::I64, "b0: v0: arg: the type must be the signature's"),
         (|b| inst(b, 1).imm = 1 << 32, "v1: const: the immediate is out of range"),
         (|b| inst(b, 2).imm = 10, "b0: v2: icmp: the immediate is out of range"),
-        (|b| inst(b, 11).imm = 5, "b3: v11: trap_if: the immediate is out of range"),
+        (|b| inst(b, 11).imm = 15, "b3: v11: trap_if: the immediate is out of range"),
         (|b| inst(b, 4).ty = Type::I64, "b1: v4: add: the operands must be integers of one"),
         (|b| inst(b, 4).op = Opcode::Nop, "b1: v5: call: an operand yields no value"),
         (|b| inst(b, 4).args[0] = Value::new(99), "b1: v4: add: an operand does not exist"),
