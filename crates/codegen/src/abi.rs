@@ -56,7 +56,8 @@ pub struct Registers {
     pub frame_pointer: Reg,
     /// The register of each [`Pin`].
     pub pins: [Reg; 4],
-    /// Holds the address for an indirect call. It is caller-saved and carries no argument.
+    /// Holds the address for an indirect call. It is caller-saved and carries no argument. A throw
+    /// overwrites it.
     pub callee: Reg,
     /// The platform's C convention.
     pub c: Convention,
@@ -67,7 +68,7 @@ pub struct Registers {
 }
 
 impl Registers {
-    /// The tables of a convention.
+    /// The tables of a convention. A `runtime` call passes values as C does, but preserves more.
     #[inline]
     pub fn convention(&self, conv: CallConv) -> &Convention {
         match conv {

@@ -223,6 +223,7 @@ impl Asm {
         limits.check(Limit::CodeBytes, size)?;
 
         code.align = self.align;
+        code.metadata.clear();
         code.bytes.reset(size, 0)?;
         self.write::<T>(&mut code.bytes);
         code.relocs.clear();

@@ -3,6 +3,8 @@
 use inlay_base::Vec;
 use inlay_ir::{SourcePos, Symbol, TrapCode};
 
+use crate::metadata::Metadata;
+
 /// The machine code of one function, not yet tied to an address. It is entered at its first byte.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Code {
@@ -18,11 +20,18 @@ pub struct Code {
     pub data: Vec<core::ops::Range<u32>>,
     /// The stack that one activation uses, with its return address.
     pub frame_bytes: u32,
+    /// What [`Metadata`] reads. It is empty if there are no sites and no positions.
+    pub metadata: Vec<u8>,
 }
 
 impl Code {
     /// The largest alignment that any code asks for.
     pub const MAX_ALIGN: u32 = 64;
+
+    /// A view of the metadata.
+    pub fn metadata(&self) -> Metadata<'_> {
+        Metadata::new(&self.metadata)
+    }
 }
 
 /// How code refers to a symbol.

@@ -1,8 +1,8 @@
 //! The pipeline.
 
 use inlay_base::{Error, Limit, Result};
-use inlay_ir::Function;
 use inlay_ir::verify::Verifier;
+use inlay_ir::{Function, Symbol};
 
 use crate::emit::Emitter;
 use crate::flow::Flow;
@@ -121,6 +121,20 @@ impl<T: Target> Compiler<T> {
             &mut self.code,
         )?;
         finished(Stage::Emit);
+        Ok(&self.code)
+    }
+
+    /// The code that `runtime` calls and deoptimisations go to. It saves the registers in a
+    /// [`Dump`](crate::metadata::Dump), calls `helper`, an `extern "C" fn(*mut Dump)`, and loads them
+    /// again. Then it returns, or goes where the dump says to resume.
+    ///
+    /// It is the only way into Rust code that collects, throws, deoptimises, walks the stack or calls
+    /// compiled code that does. The code stays valid until the next function.
+    pub fn runtime_stub(&mut self, helper: Symbol, settings: &Settings) -> Result<&Code> {
+        let asm = &mut self.emitter.asm;
+        asm.clear();
+        self.code.frame_bytes = crate::stub::write(self.target, asm, helper);
+        asm.finish::<T>(&settings.limits, &mut self.code)?;
         Ok(&self.code)
     }
 }

@@ -16,12 +16,21 @@ use inlay_base::{IdVec, Limit, Result};
 use inlay_ir::{Body, CallConv, Slot};
 
 use crate::machine::Machine;
-use crate::reg::RegSet;
+use crate::reg::{Reg, RegSet};
 use crate::regalloc::Allocation;
 use crate::{STACK_SLACK, Settings, StackLimit, Target};
 
 /// The smallest guard region that a stack may have. No frame skips that far untouched.
 pub const PROBE_BYTES: u32 = 4096;
+
+/// Something of the caller's that a frame keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Saved {
+    /// A callee-saved register, or the frame pointer.
+    Register(Reg),
+    /// The return address.
+    ReturnAddress,
+}
 
 /// One function's frame.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,6 +56,13 @@ impl Frame {
     /// Whether the frame may be built before the limit is checked.
     pub fn is_small(&self) -> bool {
         self.size <= STACK_SLACK / 2
+    }
+
+    /// Sizes the frame for `bytes` of locals, with the stack pointer aligned.
+    pub(crate) fn reserve<T: Target>(&mut self, bytes: u32) {
+        let above = T::saved_bytes(self);
+        self.size = (above + bytes).next_multiple_of(16);
+        self.locals = self.size - above;
     }
 
     /// Lays out the frame, and records where each stack slot went.
@@ -82,9 +98,11 @@ impl Frame {
             spills,
             ..Self::default()
         };
-        let above = T::saved_bytes(&frame);
-        frame.size = if needs_stack { (above + end as u32).next_multiple_of(16) } else { above };
-        frame.locals = frame.size - above;
+        if needs_stack {
+            frame.reserve::<T>(end as u32);
+        } else {
+            frame.size = T::saved_bytes(&frame);
+        }
         if body.conv == CallConv::Fast {
             frame.popped = machine.incoming_arg_bytes;
         }

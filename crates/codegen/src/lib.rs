@@ -15,10 +15,12 @@ mod emit;
 mod flow;
 pub mod frame;
 pub mod machine;
+pub mod metadata;
 pub mod reg;
 mod regalloc;
 pub mod select;
 mod settings;
+mod stub;
 mod target;
 
 pub use code::{Code, Reloc, RelocKind, Relocate, TrapSite};

@@ -27,6 +27,12 @@ impl Reg {
         Self(32 | number & 31)
     }
 
+    /// The register that has this [`index`](Self::index).
+    #[inline(always)]
+    pub const fn from_index(index: u8) -> Self {
+        Self(index % Self::COUNT as u8)
+    }
+
     /// The hardware number within its class.
     #[inline(always)]
     pub const fn number(self) -> u8 {
@@ -92,6 +98,16 @@ impl RegSet {
     #[inline(always)]
     pub const fn class_of(ty: Type) -> Self {
         if ty.is_float() { Self::FLOAT } else { Self::INT }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn bits(self) -> u64 {
+        self.0
     }
 
     /// The union, for constants.

@@ -32,6 +32,14 @@ pub struct Settings {
     /// of their [`TrapSite`](crate::TrapSite) and the first pinned register. Otherwise they
     /// execute an undefined instruction there.
     pub trap_handler: Option<Symbol>,
+    /// The [runtime stub](crate::Compiler::runtime_stub) that deoptimisations call. A function that
+    /// can deoptimise needs one.
+    pub deopt_stub: Option<Symbol>,
+    /// Whether each `fast` or `runtime` call gets a [`Site`](crate::metadata::Site), which walking
+    /// the stack, collecting and throwing need. The default is true.
+    pub safepoints: bool,
+    /// Whether the metadata maps every offset in the code to a source position. The default is false.
+    pub positions: bool,
     /// Whether to run the IR verifier and the register allocator's checker. The default is false.
     pub self_check: bool,
     /// The largest function to accept.
@@ -45,6 +53,9 @@ impl Default for Settings {
             frame_pointer: true,
             stack_limit: None,
             trap_handler: None,
+            deopt_stub: None,
+            safepoints: true,
+            positions: false,
             self_check: false,
             limits: Limits::default(),
         }

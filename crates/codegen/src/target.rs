@@ -7,7 +7,7 @@ use inlay_ir::{Symbol, Type, Value};
 use crate::Relocate;
 use crate::abi::Registers;
 use crate::asm::{Asm, Label};
-use crate::frame::Frame;
+use crate::frame::{Frame, Saved};
 use crate::machine::VReg;
 use crate::reg::Reg;
 use crate::select::{Selector, Test};
@@ -113,14 +113,32 @@ pub trait Target: Relocate + Copy {
     /// `frame.saved`. [`Frame::locals`] is not known yet.
     fn saved_bytes(frame: &Frame) -> u32;
 
+    /// Visits what the frame of a function that calls keeps of its caller, with each one's offset.
+    fn saved_places(frame: &Frame, visit: impl FnMut(Saved, u32));
+
     /// Builds the frame, probing each page of a large one, and checks the stack limit.
     fn prologue(&self, asm: &mut Asm, frame: &Frame);
 
     /// Takes down the frame and returns.
     fn ret(&self, asm: &mut Asm, frame: &Frame);
 
-    /// Calls, and then reserves again the `popped` bytes that the callee takes off the stack.
-    fn call(&self, asm: &mut Asm, callee: Callee, popped: u32);
+    /// Calls. The callee returns to what is written next.
+    fn call(&self, asm: &mut Asm, callee: Callee);
+
+    /// Reserves again the `bytes` that a callee took off the stack.
+    fn lower_stack(&self, asm: &mut Asm, bytes: u32);
+
+    /// Goes to `label` unless all 64 bits of `reg` are zero.
+    fn branch_unless_zero(&self, asm: &mut Asm, reg: Reg, label: Label);
+
+    /// Loads the stack pointer from this offset, and jumps to the address in [`Registers::callee`].
+    fn resume(&self, asm: &mut Asm, stack_pointer: u32);
+
+    /// One instruction that changes nothing but the flags, until its patch makes it go to `label`.
+    fn watch(&self, asm: &mut Asm, label: Label);
+
+    /// The new first bytes of a [`watch`](Self::watch) whose label is `distance` from its start.
+    fn watch_patch(distance: i32) -> impl AsRef<[u8]>;
 
     /// Takes down the frame and jumps. The `arg_bytes` at the stack pointer replace the function's
     /// own stack arguments, and end where those ended.

@@ -15,7 +15,7 @@
 pub use inlay_base::{self as base, Error, Id, Limit, Limits, OutOfMemory, Result};
 pub use inlay_codegen::{
     Code, Compiler, Reloc, RelocKind, Relocate, STACK_SLACK, Settings, StackLimit, Stage, Target,
-    TrapSite,
+    TrapSite, metadata,
 };
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};

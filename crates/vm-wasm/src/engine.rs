@@ -61,6 +61,7 @@ impl Config {
         let mut settings = Settings::default();
         settings.pinned = 2;
         settings.frame_pointer = false;
+        settings.safepoints = false;
         settings.self_check = self.self_check;
         settings.trap_handler = (!self.uses_signals()).then_some(Builtin::TRAP_HANDLER);
         // An entry, in the C convention, has no context until it has set the pins.

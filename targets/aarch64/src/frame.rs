@@ -10,7 +10,7 @@
 //! ```
 
 use inlay_codegen::asm::Asm;
-use inlay_codegen::frame::{Frame, PROBE_BYTES};
+use inlay_codegen::frame::{Frame, PROBE_BYTES, Saved};
 use inlay_codegen::reg::{Reg, RegSet};
 use inlay_codegen::{Callee, Place, RelocKind, Source, StackLimit};
 use inlay_ir::{Access, Symbol, TrapCode, Type};
@@ -69,6 +69,13 @@ fn saves(frame: &Frame) -> impl Iterator<Item = Save> {
         end += if second.is_some() { 16 } else { 8 };
         Some(Save { first, second, offset })
     })
+}
+
+pub fn saved_places(frame: &Frame, mut visit: impl FnMut(Saved, u32)) {
+    let upwards = saves(frame).flat_map(|save| [save.first].into_iter().chain(save.second));
+    for (reg, offset) in upwards.zip((frame.locals..).step_by(8)) {
+        visit(if reg == LR { Saved::ReturnAddress } else { Saved::Register(reg) }, offset);
+    }
 }
 
 pub fn prologue(asm: &mut Asm, frame: &Frame) {
@@ -164,9 +171,14 @@ fn go_to(asm: &mut Asm, callee: Callee, direct: Word, indirect: Word) {
 }
 
 #[inline]
-pub fn call(asm: &mut Asm, callee: Callee, popped: u32) {
+pub fn call(asm: &mut Asm, callee: Callee) {
     go_to(asm, callee, BL, BLR);
-    add_offset(asm, SP, SP, -(popped as i32));
+}
+
+pub fn resume(asm: &mut Asm, stack_pointer: u32) {
+    copy(asm, Type::I64, Place::Reg(X17), Source::Place(Place::Stack(stack_pointer)));
+    add_offset(asm, SP, X17, 0);
+    go_to(asm, Callee::Indirect, B, BR);
 }
 
 pub fn tail_call(asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32) {

@@ -2,15 +2,16 @@
 
 use inlay_codegen::abi::Registers;
 use inlay_codegen::asm::{Asm, Label};
-use inlay_codegen::frame::Frame;
+use inlay_codegen::frame::{Frame, Saved};
 use inlay_codegen::machine::VReg;
+use inlay_codegen::reg::Reg;
 use inlay_codegen::select::{Selector, Test};
 use inlay_codegen::{Callee, Operands, Place, Source, Target};
 use inlay_ir::{Symbol, Type, Value};
 
 use crate::branch::{self, branch};
 use crate::encode::{self, Op};
-use crate::word::{B, BL, NOP, UDF, Word};
+use crate::word::{B, BL, CBZ, NOP, UDF, Word};
 use crate::{Aarch64, frame, moves, registers, select};
 
 impl Target for Aarch64 {
@@ -77,6 +78,10 @@ impl Target for Aarch64 {
         frame::saved_bytes(frame)
     }
 
+    fn saved_places(frame: &Frame, visit: impl FnMut(Saved, u32)) {
+        frame::saved_places(frame, visit);
+    }
+
     fn prologue(&self, asm: &mut Asm, frame: &Frame) {
         frame::prologue(asm, frame);
     }
@@ -86,8 +91,31 @@ impl Target for Aarch64 {
     }
 
     #[inline]
-    fn call(&self, asm: &mut Asm, callee: Callee, popped: u32) {
-        frame::call(asm, callee, popped);
+    fn call(&self, asm: &mut Asm, callee: Callee) {
+        frame::call(asm, callee);
+    }
+
+    #[inline]
+    fn lower_stack(&self, asm: &mut Asm, bytes: u32) {
+        moves::add_offset(asm, registers::SP, registers::SP, -(bytes as i32));
+    }
+
+    fn branch_unless_zero(&self, asm: &mut Asm, reg: Reg, label: Label) {
+        branch(asm, CBZ.wide().d(reg).taken(false), label);
+    }
+
+    fn resume(&self, asm: &mut Asm, stack_pointer: u32) {
+        frame::resume(asm, stack_pointer);
+    }
+
+    fn watch(&self, asm: &mut Asm, _: Label) {
+        NOP.put(asm);
+    }
+
+    fn watch_patch(distance: i32) -> impl AsRef<[u8]> {
+        let mut jump = [0; 4];
+        branch::write(B, distance, &mut jump);
+        jump
     }
 
     fn tail_call(&self, asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32) {

@@ -2,8 +2,9 @@
 
 use inlay_codegen::abi::Registers;
 use inlay_codegen::asm::{Asm, Label};
-use inlay_codegen::frame::Frame;
+use inlay_codegen::frame::{Frame, Saved};
 use inlay_codegen::machine::{INT_SCRATCH, VReg};
+use inlay_codegen::reg::Reg;
 use inlay_codegen::select::{Selector, Test};
 use inlay_codegen::{Callee, Operands, Place, Source, Target};
 use inlay_ir::{Symbol, Type, Value};
@@ -76,6 +77,10 @@ impl Target for X86_64 {
         frame::saved_bytes(frame)
     }
 
+    fn saved_places(frame: &Frame, visit: impl FnMut(Saved, u32)) {
+        frame::saved_places(frame, visit);
+    }
+
     fn prologue(&self, asm: &mut Asm, frame: &Frame) {
         frame::prologue(&mut Out(asm), frame);
     }
@@ -84,10 +89,29 @@ impl Target for X86_64 {
         frame::ret(&mut Out(asm), frame);
     }
 
-    fn call(&self, asm: &mut Asm, callee: Callee, popped: u32) {
-        let out = &mut Out(asm);
-        control::call(out, callee);
-        frame::move_stack(out, Alu::Sub, popped);
+    fn call(&self, asm: &mut Asm, callee: Callee) {
+        control::call(&mut Out(asm), callee);
+    }
+
+    #[inline]
+    fn lower_stack(&self, asm: &mut Asm, bytes: u32) {
+        frame::move_stack(&mut Out(asm), Alu::Sub, bytes);
+    }
+
+    fn branch_unless_zero(&self, asm: &mut Asm, reg: Reg, label: Label) {
+        control::branch_unless_zero(&mut Out(asm), reg, label);
+    }
+
+    fn resume(&self, asm: &mut Asm, stack_pointer: u32) {
+        control::resume(&mut Out(asm), stack_pointer);
+    }
+
+    fn watch(&self, asm: &mut Asm, label: Label) {
+        control::watch(&mut Out(asm), label);
+    }
+
+    fn watch_patch(_: i32) -> impl AsRef<[u8]> {
+        control::WATCH_PATCH
     }
 
     fn tail_call(&self, asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32) {

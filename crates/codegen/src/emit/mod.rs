@@ -17,7 +17,7 @@ use layout::Layout;
 
 #[derive(Default)]
 pub struct Emitter {
-    asm: Asm,
+    pub asm: Asm,
     layout: Layout,
     slot_offsets: IdVec<Slot, u32>,
     /// Edges whose moves wait for the end of the warm or cold code.
@@ -180,8 +180,9 @@ impl<T: Target> Writer<'_, T> {
             }
             Kind::Call(transfer) => {
                 let data = &self.machine.transfers[transfer];
-                let popped = if data.conv == CallConv::Fast { data.arg_bytes } else { 0 };
-                target.call(asm, callee(self.machine, transfer), popped);
+                target.call(asm, callee(self.machine, transfer));
+                target
+                    .lower_stack(asm, if data.conv == CallConv::Fast { data.arg_bytes } else { 0 });
             }
             Kind::TailCall(transfer) => {
                 let arg_bytes = self.machine.transfers[transfer].arg_bytes;

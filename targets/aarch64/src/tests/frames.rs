@@ -139,7 +139,8 @@ fn a_tail_call_moves_its_arguments_after_restoring_registers() {
 
 #[test]
 fn calls() {
-    check(|asm| call(asm, Callee::Direct(Symbol(1)), 0), &["bl"]);
-    check(|asm| call(asm, Callee::Indirect, 32), &["blr x15", "sub sp, sp, #0x20"]);
+    check(|asm| call(asm, Callee::Direct(Symbol(1))), &["bl"]);
+    check(|asm| call(asm, Callee::Indirect), &["blr x15"]);
+    check(|asm| resume(asm, 8), &["ldr x17, [sp, #0x8]", "mov sp, x17", "br x15"]);
     check(|asm| trap_handler(asm, Symbol(1)), &["sub x0, x30, #0x4", "mov x1, x19", "b"]);
 }

@@ -101,6 +101,25 @@ pub fn jump_to_callee(out: &mut Out<'_>, callee: Callee) {
     }
 }
 
+pub fn branch_unless_zero(out: &mut Out<'_>, reg: Reg, label: Label) {
+    out.cmp_imm(Size::B64, Arg::Reg(reg), 0);
+    out.jcc(Cc::NE, label);
+}
+
+pub fn resume(out: &mut Out<'_>, stack_pointer: u32) {
+    out.load(Size::B64, RSP, Arg::stack(stack_pointer));
+    jump_to_register(out, REGISTERS.callee);
+}
+
+/// Turns a [`watch`] into `jmp rel32`.
+pub const WATCH_PATCH: [u8; 1] = [0xe9];
+
+/// `test eax, imm32`, whose immediate is already the distance of the jump.
+pub fn watch(out: &mut Out<'_>, label: Label) {
+    out.0.put(0xa9, 1);
+    out.0.distance_to(label);
+}
+
 pub fn trap(out: &mut Out<'_>, handler: Option<Label>) {
     const UD2: u64 = 0x0b0f;
     match handler {

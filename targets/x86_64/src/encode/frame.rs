@@ -3,7 +3,7 @@
 //! `r11` carries neither an argument nor a result, so it is free in all of these. A prologue also
 //! has `rax`.
 
-use inlay_codegen::frame::{Frame, PROBE_BYTES};
+use inlay_codegen::frame::{Frame, PROBE_BYTES, Saved};
 use inlay_codegen::reg::Reg;
 use inlay_codegen::{Callee, StackLimit};
 use inlay_ir::TrapCode;
@@ -24,6 +24,11 @@ fn pushed(frame: &Frame) -> impl DoubleEndedIterator<Item = Reg> + use<> {
 
 pub fn saved_bytes(frame: &Frame) -> u32 {
     8 * (1 + u32::from(frame.linked) + frame.saved.size())
+}
+
+pub fn saved_places(frame: &Frame, mut visit: impl FnMut(Saved, u32)) {
+    let upwards = pushed(frame).rev().map(Saved::Register).chain([Saved::ReturnAddress]);
+    upwards.zip((frame.locals..).step_by(8)).for_each(|(what, offset)| visit(what, offset));
 }
 
 #[inline]

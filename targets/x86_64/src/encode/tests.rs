@@ -556,8 +556,10 @@ fn switches_calls_and_traps() {
             label,
         );
     });
-    expect("call 5; sub rsp,16", |asm| BASELINE.call(asm, Callee::Direct(Symbol(0)), 16));
-    expect("call rax", |asm| BASELINE.call(asm, Callee::Indirect, 0));
+    expect("call 5", |asm| BASELINE.call(asm, Callee::Direct(Symbol(0))));
+    expect("sub rsp,16", |asm| BASELINE.lower_stack(asm, 16));
+    expect("mov rsp,qword ptr [rsp+8]; jmp rax", |asm| BASELINE.resume(asm, 8));
+    expect("call rax", |asm| BASELINE.call(asm, Callee::Indirect));
     expect("ud2", |asm| BASELINE.trap(asm, None));
     expect("call 5; pop rdi; sub rdi,5; mov rsi,r15; and rsp,-16; call 22", |asm| {
         let label = asm.label();

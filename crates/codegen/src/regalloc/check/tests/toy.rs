@@ -4,7 +4,7 @@ use inlay_ir::{Opcode, Shape, Symbol, Type, Value};
 
 use crate::abi::{Carriers, Convention, Fixed, Registers};
 use crate::asm::{Asm, Label};
-use crate::frame::Frame;
+use crate::frame::{Frame, Saved};
 use crate::machine::{FLOAT_SCRATCH, INT_SCRATCH, Rules, VReg};
 use crate::reg::{Reg, RegSet};
 use crate::select::{Selector, Test};
@@ -95,10 +95,19 @@ impl Target for Toy {
     fn write_padding(_: &mut [u8]) {}
     fn prologue(&self, _: &mut Asm, _: &Frame) {}
     fn ret(&self, _: &mut Asm, _: &Frame) {}
-    fn call(&self, _: &mut Asm, _: Callee, _: u32) {}
+    fn call(&self, _: &mut Asm, _: Callee) {}
+    fn lower_stack(&self, _: &mut Asm, _: u32) {}
+    fn branch_unless_zero(&self, _: &mut Asm, _: Reg, _: Label) {}
+    fn resume(&self, _: &mut Asm, _: u32) {}
+    fn watch(&self, _: &mut Asm, _: Label) {}
+    fn saved_places(_: &Frame, _: impl FnMut(Saved, u32)) {}
     fn tail_call(&self, _: &mut Asm, _: &Frame, _: Callee, _: u32) {}
     fn trap(&self, _: &mut Asm, _: Option<Label>) {}
     fn trap_handler(&self, _: &mut Asm, _: Symbol) {}
+
+    fn watch_patch(_: i32) -> impl AsRef<[u8]> {
+        []
+    }
 
     fn branch_size(_: u32, _: i32) -> u8 {
         0
