@@ -13,6 +13,7 @@ mod heap;
 mod index;
 mod limits;
 mod map;
+mod shared;
 mod vec;
 
 pub use error::{Error, OutOfMemory, Result};
@@ -20,4 +21,5 @@ pub use heap::Heap;
 pub use index::{Id, IdVec, Span};
 pub use limits::{Limit, Limits};
 pub use map::Map;
+pub use shared::Shared;
 pub use vec::Vec;

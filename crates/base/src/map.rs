@@ -17,10 +17,22 @@ impl<K: Eq + Hash, V> Map<K, V> {
         self.0.get(key)
     }
 
+    /// The value stored under `key`, to change in place.
+    #[inline]
+    pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.0.get_mut(key)
+    }
+
+    /// Makes room for `extra` more entries.
+    #[inline]
+    pub fn reserve(&mut self, extra: usize) -> Result<(), OutOfMemory> {
+        self.0.try_reserve(extra).map_err(|_| OutOfMemory)
+    }
+
     /// Stores `value` under `key`, and returns the value that it replaces.
     #[inline]
     pub fn insert(&mut self, key: K, value: V) -> Result<Option<V>, OutOfMemory> {
-        self.0.try_reserve(1).map_err(|_| OutOfMemory)?;
+        self.reserve(1)?;
         Ok(self.0.insert(key, value))
     }
 

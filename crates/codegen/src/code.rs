@@ -1,6 +1,6 @@
 //! What compiling a function yields, and how a linker completes it.
 
-use inlay_base::Vec;
+use inlay_base::{OutOfMemory, Vec};
 use inlay_ir::{SourcePos, Symbol, TrapCode};
 
 use crate::metadata::Metadata;
@@ -31,6 +31,20 @@ impl Code {
     /// A view of the metadata.
     pub fn metadata(&self) -> Metadata<'_> {
         Metadata::new(&self.metadata)
+    }
+
+    /// A copy, to keep past the next compilation or to send to another thread.
+    pub fn try_clone(&self) -> Result<Self, OutOfMemory> {
+        let mut data = Vec::new();
+        data.extend(self.data.iter().cloned())?;
+        Ok(Self {
+            bytes: Vec::from_slice(&self.bytes)?,
+            relocs: Vec::from_slice(&self.relocs)?,
+            traps: Vec::from_slice(&self.traps)?,
+            data,
+            metadata: Vec::from_slice(&self.metadata)?,
+            ..*self
+        })
     }
 }
 

@@ -81,6 +81,10 @@ impl Image {
         self.align as usize
     }
 
+    pub(crate) fn raise_align(&mut self, align: u32) {
+        self.align = self.align.max(align);
+    }
+
     pub(crate) fn traps(&self) -> &[TrapSite] {
         &self.traps
     }
@@ -114,7 +118,7 @@ impl Image {
         self.links.extend(relocs.map(|reloc| Link { reloc, veneer: 0 }))?;
         self.traps
             .extend(code.traps.iter().map(|&at| TrapSite { offset: base + at.offset, ..at }))?;
-        self.align = self.align.max(code.align);
+        self.raise_align(code.align);
         Ok(base)
     }
 

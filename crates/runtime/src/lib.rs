@@ -3,6 +3,10 @@
 //! A [`CodeSpace`] links and installs one [`Code`](inlay_codegen::Code), or an [`Image`] of many,
 //! in memory that a [`CodeMemory`] supplies. A [`Catch`] is the point that a trap returns to.
 //!
+//! A VM that speculates, collects or throws keeps its code in a [`CodeCache`] instead. It goes in
+//! through an [`Entry`], comes out through helpers that get an [`Exit`] or a [`Deopt`], and sees its
+//! stack through a [`Thread`]. `docs/speculation.md` is the guide.
+//!
 //! The crate is empty on a machine for which Inlay has no back end.
 
 #![no_std]
@@ -11,29 +15,41 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+mod cache;
 mod catch;
+mod deopt;
+mod entry;
 mod error;
+mod exit;
 mod gaps;
 mod image;
+#[cfg(feature = "std")]
+mod local_catch;
 mod memory;
 mod space;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod system;
-#[cfg(feature = "std")]
 mod thread;
+mod walk;
 
+pub use cache::{CodeCache, CodeId, CodeInfo};
 pub use catch::{Catch, Trapped};
+pub use deopt::{Deopt, DeoptFrame, DeoptFrames, DeoptValues, Finished, Typed};
+pub use entry::Entry;
 pub use error::{InstallError, MemoryError};
+pub use exit::{Exit, Thrown, Word};
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use host::signal_pc;
 pub use host::{detect as detect_host, stack_pointer, sync_code};
 pub use image::Image;
-pub use memory::{Chunk, CodeMemory};
+#[cfg(feature = "std")]
+pub use local_catch::{catch_traps, trap_handler};
+pub use memory::{Chunk, CodeMemory, Patch};
 pub use space::{CodeSpace, Installed};
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use system::SystemMemory;
-#[cfg(feature = "std")]
-pub use thread::{catch_traps, trap_handler};
+pub use thread::{Thread, VmContext};
+pub use walk::Frame;
 
 core::cfg_select! {
     target_arch = "aarch64" => {

@@ -2,6 +2,15 @@
 
 use crate::{MemoryError, sync_code};
 
+/// A change to code that threads may be running: one byte, or one aligned four-byte word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Patch<'a> {
+    /// The position in the chunk.
+    pub offset: usize,
+    /// What to put there.
+    pub bytes: &'a [u8],
+}
+
 /// A range of memory for code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk {
@@ -19,12 +28,19 @@ impl Chunk {
     /// lets this core run them. Other cores have yet to synchronise.
     ///
     /// # Safety
-    /// That range must be writable at [`Self::write`], readable at [`Self::run`], and not in use.
+    /// That range must be writable at [`Self::write`] and readable at [`Self::run`]. It must be
+    /// unused, or else be a [`Patch`], which is stored in one access.
     pub unsafe fn store(&self, offset: usize, bytes: &[u8]) {
         let write = self.write + offset;
-        // SAFETY: the caller guarantees both mappings, and that nothing else uses the range.
+        // SAFETY: the caller guarantees both mappings, and that nothing else writes the range.
         unsafe {
-            (write as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            match *bytes {
+                [byte] => (write as *mut u8).write_volatile(byte),
+                [a, b, c, d] if write.is_multiple_of(4) => {
+                    (write as *mut u32).write_volatile(u32::from_ne_bytes([a, b, c, d]));
+                }
+                _ => (write as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
+            }
             sync_code(write, self.run + offset, bytes.len());
         }
     }
@@ -47,7 +63,7 @@ impl Chunk {
 ///     }
 ///
 ///     unsafe fn write(&mut self, chunk: Chunk, at: usize, code: &[u8]) -> Result<(), MemoryError> {
-///         // SAFETY: the caller passes an unused range of the chunk.
+///         // SAFETY: the caller passes an unused range of the chunk, or a patch.
 ///         unsafe { chunk.store(at, code) };
 ///         Ok(())
 ///     }
@@ -69,13 +85,32 @@ pub unsafe trait CodeMemory {
     /// threads may be running the code around them, on the same page, throughout.
     ///
     /// # Safety
-    /// The chunk must be a live one from this provider, and the range within it and not in use.
+    /// The chunk must be a live one from this provider, and the range within it. The range must be
+    /// unused, unless this is the default [`Self::patch`] at work.
     unsafe fn write(
         &mut self,
         chunk: Chunk,
         offset: usize,
         bytes: &[u8],
     ) -> Result<(), MemoryError>;
+
+    /// Changes code that threads may be running. On success no core runs the old bytes any more.
+    /// On failure any of the patches may have been made. None is ever seen half made.
+    ///
+    /// The default passes each to [`Self::write`], which is right if that uses [`Chunk::store`].
+    /// Override it to synchronise the cores only once.
+    ///
+    /// # Safety
+    /// The chunk must be a live one from this provider, and the patches within it. Each must be a
+    /// change that the processor allows in running code.
+    unsafe fn patch<'a>(
+        &mut self,
+        chunk: Chunk,
+        mut patches: impl Iterator<Item = Patch<'a>> + Clone,
+    ) -> Result<(), MemoryError> {
+        // SAFETY: the caller's guarantees carry over.
+        patches.try_for_each(|patch| unsafe { self.write(chunk, patch.offset, patch.bytes) })
+    }
 
     /// Takes a chunk back.
     ///

@@ -7,7 +7,7 @@ use inlay_codegen::{Code, TrapSite};
 use inlay_ir::Symbol;
 
 use crate::gaps::Gaps;
-use crate::{Chunk, CodeMemory, Image, InstallError};
+use crate::{Chunk, CodeMemory, Image, InstallError, MemoryError, Patch};
 
 /// Space is handed out in multiples of this.
 const GRANULE: usize = 16;
@@ -29,6 +29,10 @@ impl Installed {
     /// The size in bytes, with veneers.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    pub(crate) fn range(&self) -> Range<usize> {
+        self.address..self.address + self.size
     }
 
     /// The function at `offset`: zero for a single one, or what [`Image::append`] returned.
@@ -102,8 +106,20 @@ impl<M: CodeMemory> CodeSpace<M> {
         code: &Code,
         resolve: impl FnMut(Symbol) -> Option<usize>,
     ) -> Result<Installed, InstallError> {
+        self.install_aligned(symbol, code, 1, resolve)
+    }
+
+    /// As [`Self::install`], at a multiple of `align`, which is at most [`Code::MAX_ALIGN`].
+    pub(crate) fn install_aligned(
+        &mut self,
+        symbol: Option<Symbol>,
+        code: &Code,
+        align: u32,
+        resolve: impl FnMut(Symbol) -> Option<usize>,
+    ) -> Result<Installed, InstallError> {
         let mut image = core::mem::take(&mut self.scratch);
         image.clear();
+        image.raise_align(align);
         let result = image.push(symbol, code).and_then(|_| self.install_image(&mut image, resolve));
         self.scratch = image;
         result
@@ -147,6 +163,22 @@ impl<M: CodeMemory> CodeSpace<M> {
         region.gaps.give(region.units.remove(unit).taken)?;
         self.release_if_empty(index);
         Ok(())
+    }
+
+    /// Changes installed code. The offsets count from its start.
+    ///
+    /// # Safety
+    /// As for [`CodeMemory::patch`], with the patches within the code.
+    pub(crate) unsafe fn patch<'a>(
+        &mut self,
+        code: &Installed,
+        patches: impl Iterator<Item = Patch<'a>> + Clone,
+    ) -> Result<(), MemoryError> {
+        let chunk = self.regions[self.regions_up_to(code.address) - 1].chunk;
+        let start = code.address - chunk.run;
+        let patches = patches.map(|patch| Patch { offset: start + patch.offset, ..patch });
+        // SAFETY: the chunk holds the code, and the caller vouches for the patches.
+        unsafe { self.memory.patch(chunk, patches) }
     }
 
     /// Whether `address` lies in installed code. Like [`Self::trap_site`], this only reads.

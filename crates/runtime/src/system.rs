@@ -9,6 +9,7 @@
 //! it would have to be shared memory, which a forked child and its parent would both overwrite.
 
 use core::ffi::c_void;
+use core::ops::Range;
 use core::ptr::null_mut;
 
 use rustix::io::Errno;
@@ -16,7 +17,7 @@ use rustix::mm::{self, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use rustix::param::page_size;
 use rustix::thread::{MembarrierCommand, membarrier};
 
-use crate::{Chunk, CodeMemory, MemoryError, host};
+use crate::{Chunk, CodeMemory, MemoryError, Patch, host};
 
 /// The smallest chunk. Its pages cost nothing until they are written.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -48,20 +49,26 @@ unsafe impl CodeMemory for SystemMemory {
     ) -> Result<(), MemoryError> {
         let (page, end) = (page_size(), offset + bytes.len());
         let unit = if offset.next_multiple_of(page) < end { MERGE_BYTES.max(page) } else { page };
-        let (first, last) = (offset - offset % unit, end.next_multiple_of(page));
-        let copy = map(last - first, ProtFlags::READ | ProtFlags::WRITE, MapFlags::POPULATE)?;
-        // SAFETY: the chunk is whole readable pages, which only this function changes, and the copy
-        // is new. The copy differs from the pages that it replaces only in the unused range.
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { replace(chunk, offset..end, unit, |copy, at| copy.store(at, bytes)) }
+    }
+
+    unsafe fn patch<'a>(
+        &mut self,
+        chunk: Chunk,
+        patches: impl Iterator<Item = Patch<'a>> + Clone,
+    ) -> Result<(), MemoryError> {
+        let ranges = patches.clone().map(|patch| patch.offset..patch.offset + patch.bytes.len());
+        let Some(range) = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+            return Ok(());
+        };
+        let start = range.start;
+        // SAFETY: the caller's guarantees carry over, and every patch lies in the range.
         unsafe {
-            let old = |from, to| core::slice::from_raw_parts((chunk.run + from) as _, to - from);
-            copy.store(0, old(first, offset));
-            copy.store(offset - first, bytes);
-            copy.store(end - first, old(end, last));
-            seal_and_move(copy, chunk.run + first).inspect_err(|_| self.release(copy))?;
-            // An instruction cache may be indexed by virtual address.
-            host::sync_code(chunk.run + offset, chunk.run + offset, bytes.len());
+            replace(chunk, range, page_size(), |copy, at| {
+                patches.for_each(|patch| copy.store(at + patch.offset - start, patch.bytes));
+            })
         }
-        sync_cores()
     }
 
     unsafe fn release(&mut self, chunk: Chunk) {
@@ -69,6 +76,32 @@ unsafe impl CodeMemory for SystemMemory {
         // at the limit on mappings, and then there is nothing to do but leave it.
         let _ = unsafe { mm::munmap(chunk.run as *mut c_void, chunk.len) };
     }
+}
+
+/// Replaces the pages that `range` touches, and those before it back to a multiple of `unit`, with a
+/// copy. `edit` gets the copy and the position of the range in it.
+///
+/// # Safety
+/// The range must lie in a live chunk, and the edit must suit whatever runs there.
+unsafe fn replace(
+    chunk: Chunk,
+    range: Range<usize>,
+    unit: usize,
+    edit: impl FnOnce(Chunk, usize),
+) -> Result<(), MemoryError> {
+    let first = range.start - range.start % unit;
+    let len = range.end.next_multiple_of(page_size()) - first;
+    let copy = map(len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::POPULATE)?;
+    // SAFETY: the chunk is whole readable pages, which only this function changes, and the copy is
+    // new. The copy differs from the pages that it replaces only by the edit.
+    unsafe {
+        copy.store(0, core::slice::from_raw_parts((chunk.run + first) as _, len));
+        edit(copy, range.start - first);
+        seal_and_move(copy, chunk.run + first).inspect_err(|_| SystemMemory.release(copy))?;
+        // An instruction cache may be indexed by virtual address.
+        host::sync_code(chunk.run + range.start, chunk.run + range.start, range.len());
+    }
+    sync_cores()
 }
 
 fn map(len: usize, protection: ProtFlags, flags: MapFlags) -> Result<Chunk, MemoryError> {

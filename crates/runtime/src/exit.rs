@@ -1,0 +1,161 @@
+//! Helpers: Rust functions that compiled code calls through a runtime stub.
+
+use core::ptr::NonNull;
+
+use inlay_codegen::abi::{Convention, Registers};
+use inlay_codegen::metadata::Dump;
+use inlay_codegen::{Compiler, Settings, Target};
+use inlay_ir::{Pin, Symbol};
+
+use crate::thread::Link;
+use crate::walk::{self, register};
+use crate::{CodeCache, CodeMemory, Host, InstallError, VmContext};
+
+const REGISTERS: &Registers = Host::REGISTERS;
+/// A `runtime` call passes its values as C does.
+const RUNTIME: &Convention = &REGISTERS.c;
+
+/// An exception is on its way to a handler. The exception itself is the VM's to keep, as a rule in
+/// its [`VmContext`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an exception was thrown")]
+pub struct Thrown;
+
+/// A Rust type for an argument or result of a helper. The 64-bit ones stand for an `i64` or a `ref`,
+/// and the 32-bit ones for an `i32`.
+pub trait Word {
+    /// The value that a register holds.
+    fn from_bits(bits: u64) -> Self;
+    /// The value as a register holds it, with zeros above.
+    fn to_bits(self) -> u64;
+}
+
+macro_rules! words {
+    ($($ty:ty: $unsigned:ty),*) => {$(
+        impl Word for $ty {
+            #[inline]
+            fn from_bits(bits: u64) -> Self {
+                bits as Self
+            }
+
+            #[inline]
+            fn to_bits(self) -> u64 {
+                self as $unsigned as u64
+            }
+        }
+    )*};
+}
+
+words!(u64: u64, i64: u64, usize: u64, u32: u32, i32: u32);
+
+/// The `runtime` call that a helper is serving. The pins and the stack are the
+/// [`Thread`](crate::Thread)'s.
+#[derive(Debug)]
+pub struct Exit {
+    args: [u64; 6],
+    results: [Option<u64>; 2],
+}
+
+impl Exit {
+    /// Argument number `index`, which is below 6. A reference is as it was at the call: a
+    /// collection does not visit it.
+    #[inline]
+    pub fn arg<T: Word>(&self, index: usize) -> T {
+        T::from_bits(self.args[index])
+    }
+
+    /// Sets result number `index`, which is 0 or 1. Set exactly those that the call expects.
+    #[inline]
+    pub fn set_result(&mut self, index: usize, value: impl Word) {
+        self.results[index] = Some(value.to_bits());
+    }
+}
+
+impl<M: CodeMemory> CodeCache<M> {
+    /// Defines `symbol`, for good, as a runtime stub that calls `helper`, and returns its address.
+    /// Compiled code calls it with a [`Signature::runtime`](inlay_ir::Signature::runtime).
+    ///
+    /// The helper is a function, or a closure that captures nothing. It may walk the stack, collect,
+    /// invalidate and enter compiled code again. If it returns [`Thrown`], control goes to the
+    /// nearest handler, or else the newest [`Entry::call`](crate::Entry::call) returns that. If it
+    /// panics, the program aborts.
+    pub fn install_helper<V: VmContext, F>(
+        &mut self,
+        compiler: &mut Compiler<Host>,
+        settings: &Settings,
+        symbol: Symbol,
+        helper: F,
+    ) -> Result<usize, InstallError>
+    where
+        F: Fn(&mut V, &mut Exit) -> Result<(), Thrown> + Copy + Send + 'static,
+    {
+        self.install_stub(compiler, settings, symbol, move |vm: &mut V, dump: NonNull<Dump>| {
+            // SAFETY: the stub has filled in every register that can carry an argument.
+            let args = core::array::from_fn(|i| unsafe { *register(dump, RUNTIME.args.int[i]) });
+            let mut exit = Exit { args, results: [None; 2] };
+            helper(vm, &mut exit)?;
+            for (&reg, result) in RUNTIME.results.int.iter().zip(exit.results) {
+                if let Some(bits) = result {
+                    // SAFETY: the dump is live, and the helper has finished with it.
+                    unsafe { register(dump, reg).write(bits) };
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Installs a stub that calls `body` with its dump, once that is the thread's newest exit.
+    pub(crate) fn install_stub<V: VmContext, F>(
+        &mut self,
+        compiler: &mut Compiler<Host>,
+        settings: &Settings,
+        symbol: Symbol,
+        _body: F,
+    ) -> Result<usize, InstallError>
+    where
+        F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown> + Copy + Send + 'static,
+    {
+        const { assert!(size_of::<F>() == 0, "a helper is a function's name, or captures nothing") };
+        let target = serve::<V, F> as unsafe extern "C" fn(NonNull<Dump>);
+        self.add_stub(symbol, compiler.runtime_stub(symbol, settings)?, target as usize)
+    }
+}
+
+/// What a stub calls.
+///
+/// # Safety
+/// The stub must have been reached from `Entry::call` with a `V`, and `F` must have no size, be
+/// `Copy`, and have had a value.
+unsafe extern "C" fn serve<V, F>(dump: NonNull<Dump>)
+where
+    V: VmContext,
+    F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown>,
+{
+    // SAFETY: this is a copy of that value.
+    let body = unsafe { NonNull::<F>::dangling().read() };
+    // SAFETY: the dump is live until this returns.
+    let pin = |index: usize| unsafe { register(dump, REGISTERS.pins[index]) };
+    // SAFETY: the first pin is the context that `Entry::call` has lent to the compiled code.
+    let vm = unsafe { &mut *(*pin(Pin::P0 as usize) as *mut V) };
+
+    let thread = vm.thread();
+    let (link, depth, pinned) =
+        (Link { dump, previous: thread.newest }, thread.depth, thread.pinned);
+    (thread.newest, thread.depth) = (Some(NonNull::from(&link)), depth + 1);
+    // SAFETY: the stub has filled in every pin.
+    (1..pinned).for_each(|index| thread.pins[index] = unsafe { *pin(index) });
+
+    let outcome = body(vm, dump);
+
+    // The search comes last, so that it sees what any collection has left in the saved registers.
+    let thread = vm.thread();
+    if outcome.is_err()
+        && let Some(segment) = thread.segments().next()
+    {
+        // SAFETY: the helper has finished.
+        unsafe { walk::throw(segment) };
+    }
+    // SAFETY: likewise.
+    (1..pinned).for_each(|index| unsafe { *pin(index) = thread.pins[index] });
+    (thread.newest, thread.depth, thread.pinned) = (link.previous, depth, pinned);
+}
