@@ -6,7 +6,7 @@ use inlay_inline::Entry;
 use inlay_ir::{Block, Resume, Value};
 
 use crate::bits::members;
-use crate::frame::Frame;
+use crate::frame::{Frame, OpenLoop};
 use crate::invoke::Interrupt;
 use crate::{Bytecode, Parse, Refusal, emit};
 
@@ -163,8 +163,11 @@ impl Parse<'_> {
         self.land(vm)?;
         let frame = &mut self.s.frames[self.depth];
         loop {
-            while let Some(&(label, _)) = frame.loops.last().filter(|open| open.1 <= frame.cursor) {
-                self.b.close_loop(label);
+            while let Some(open) = frame.loops.last().filter(|open| open.end <= frame.cursor) {
+                self.b.close_loop(core::mem::replace(
+                    &mut frame.visits[open.head].label,
+                    open.entrance,
+                ));
                 frame.loops.pop();
             }
             let Some(&block) = frame.order.sequence.get(frame.cursor) else {
@@ -228,9 +231,8 @@ impl Parse<'_> {
                 self.b.set(var, value);
             }
         }
-        frame.visits[head].label = label;
-        Ok(frame
-            .loops
-            .push((label, frame.cursor - 1 + frame.order.blocks[head].loop_size as usize))?)
+        let entrance = core::mem::replace(&mut frame.visits[head].label, label);
+        let end = frame.cursor - 1 + frame.order.blocks[head].loop_size as usize;
+        Ok(frame.loops.push(OpenLoop { head, entrance, end })?)
     }
 }

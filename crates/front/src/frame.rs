@@ -37,11 +37,20 @@ impl Cell {
 /// What parsing has made of a block.
 #[derive(Clone, Copy, Default)]
 pub struct Visit {
-    /// Where edges go. For the head of a loop, it changes once the loop has begun.
+    /// Where edges go. For the head of a loop, it differs while the loop is open.
     pub label: Label,
     /// Once an edge has reached it, the types of the locals and then of the stack, in `Frame::types`.
     pub types: Option<Span>,
     pub is_parsed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct OpenLoop {
+    pub head: Block,
+    /// The label before the head, which edges from outside go to.
+    pub entrance: Label,
+    /// The place in the order at which it ends.
+    pub end: usize,
 }
 
 /// Rows of [`Frame::live`].
@@ -64,8 +73,7 @@ pub struct Frame {
     /// The next place in the order, and whether an edge has reached a block before it.
     pub cursor: usize,
     pub must_sweep_again: bool,
-    /// The label of each open loop, with the place in the order at which it ends.
-    pub loops: Vec<(Label, usize)>,
+    pub loops: Vec<OpenLoop>,
     /// The irreducible labels.
     pub tangled: Vec<(Block, Label)>,
 

@@ -1,0 +1,369 @@
+//! The toy machine's side of the front end, and a way to run the IR that results.
+
+use inlay_front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
+use inlay_ic::{ClassId, InlineCache, Key, MethodId};
+use inlay_inline::{Assumption, Location, MethodInfo, Methods};
+use inlay_ir::Type::I64;
+use inlay_ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
+use inlay_ir::{Function, IntCond, Opcode, Reason, Resume, Signature, Symbol, Value};
+
+use crate::vm::{FUEL, Frame, LOCALS, Machine, Op, Outcome, Program, Trivial};
+
+pub const SIGNATURE: Signature<'static> = Signature::fast(&[I64, I64], &[I64]);
+/// Takes the locals and the one value on the stack.
+pub const RUNNING: Signature<'static> = Signature::fast(&[I64; LOCALS + 1], &[I64]);
+pub const CHECK: Reason = Reason::user(0);
+
+const CALL: Symbol = Symbol(1);
+const TRACE: Symbol = Symbol(2);
+const TAKE: Symbol = Symbol(3);
+const THROW: Symbol = Symbol(4);
+const RECORD: Symbol = Symbol(5);
+
+pub struct Toy<'a> {
+    pub program: &'a Program,
+    /// Each method whose IR was asked for.
+    pub outlined: Vec<u32>,
+}
+
+impl<'a> Toy<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        Self { program, outlined: Vec::new() }
+    }
+
+    fn op(&self, site: Location) -> Option<&'a Op> {
+        self.program.methods[site.method.0 as usize].code.get(site.pos as usize)
+    }
+}
+
+impl Methods for Toy<'_> {
+    fn info(&mut self, method: MethodId) -> MethodInfo {
+        let method = &self.program.methods[method.0 as usize];
+        MethodInfo {
+            size: method.code.len() as u32,
+            fingerprint: 0,
+            kind: method.kind,
+            hint: method.hint,
+        }
+    }
+
+    fn resolve(&mut self, call: Location, key: Option<Key>) -> Option<MethodId> {
+        match (self.op(call)?, key) {
+            (&Op::Call(method), None) => Some(MethodId(method)),
+            (&Op::Virtual(table), Some(key)) => {
+                self.program.tables[table].get(key.0 as usize).copied().map(MethodId)
+            }
+            _ => None,
+        }
+    }
+
+    fn trivial_inlining_only(&mut self, method: MethodId) -> bool {
+        self.program.methods[method.0 as usize].trivial_only
+    }
+}
+
+impl Bytecode for Toy<'_> {
+    fn outline(&mut self, method: MethodId, outline: &mut Outline) -> Result<(), Refusal> {
+        self.outlined.push(method.0);
+        let method = &self.program.methods[method.0 as usize];
+        outline.locals(LOCALS as u32);
+        for (pos, op) in (0..).zip(&method.code) {
+            outline.instruction(pos);
+            match *op {
+                Op::Load(local) => outline.reads(local),
+                Op::Store(local) => outline.writes(local),
+                Op::If(target) | Op::Goto(target) => outline.branches_to(target),
+                Op::Loop(target) => {
+                    outline.reads(0);
+                    outline.writes(0);
+                    outline.branches_to(target);
+                }
+                Op::Switch(targets) => {
+                    targets.into_iter().for_each(|target| outline.branches_to(target))
+                }
+                _ => {}
+            }
+            if matches!(op, Op::Goto(_) | Op::Switch(_) | Op::Return | Op::Throw) {
+                outline.stops();
+            }
+        }
+        method
+            .handlers
+            .iter()
+            .for_each(|(range, target, _)| outline.handler(range.clone(), *target));
+        Ok(())
+    }
+
+    fn enter(&mut self, p: &mut Parse<'_>, _: MethodId, args: &[Value]) {
+        let (fuel, zero) = (p.b.i64(FUEL), p.b.i64(0));
+        (0..)
+            .zip([fuel, args[0], args[1], zero, zero, zero])
+            .for_each(|(local, value)| p.set_local(local, value));
+    }
+
+    fn enter_running(
+        &mut self,
+        p: &mut Parse<'_>,
+        _: Location,
+        args: &[Value],
+    ) -> Result<(), Refusal> {
+        (0..LOCALS as u32).for_each(|local| {
+            if p.is_live(local) {
+                p.set_local(local, args[local as usize]);
+            }
+        });
+        p.push(args[LOCALS]);
+        Ok(())
+    }
+
+    fn translate(&mut self, p: &mut Parse<'_>, site: Location) -> Result<(), Refusal> {
+        let pop_and = |p: &mut Parse<'_>, op, imm| {
+            let value = p.pop();
+            p.b.binary_imm(op, value, imm)
+        };
+        match *self.op(site).unwrap() {
+            Op::Const(value) => {
+                let value = p.b.i64(value);
+                p.push(value);
+            }
+            Op::Load(local) => {
+                let value = p.local(local);
+                p.push(value);
+            }
+            Op::Store(local) => {
+                let value = p.pop();
+                p.set_local(local, value);
+            }
+            ref op @ (Op::Add | Op::Xor) => {
+                let [a, b] = p.pop_many();
+                let result =
+                    p.b.binary(if *op == Op::Add { Opcode::Add } else { Opcode::Xor }, a, b);
+                p.push(result);
+            }
+            Op::New(class) => {
+                let shifted = pop_and(p, Opcode::Shl, 3);
+                let object = p.b.binary_imm(Opcode::Or, shifted, class.into());
+                p.learn(object, Facts::exact(ClassId(class)));
+                p.push(object);
+            }
+            Op::If(target) => {
+                let odd = pop_and(p, Opcode::And, 1);
+                p.goto_if(odd, target);
+            }
+            Op::Goto(target) => p.goto(target),
+            Op::Loop(target) => {
+                let fuel = p.local(0);
+                let (less, more) =
+                    (p.b.binary_imm(Opcode::Sub, fuel, 1), p.b.icmp_imm(IntCond::Sgt, fuel, 0));
+                p.set_local(0, less);
+                p.goto_if(more, target);
+            }
+            Op::Switch([first, second, default]) => {
+                let case = pop_and(p, Opcode::And, 3);
+                let case = p.b.wrap(case);
+                p.goto_case(case, &[first, second], default);
+            }
+            Op::Call(method) => p.invoke(MethodId(method), 2),
+            Op::Virtual(_) => p.invoke_virtual(2),
+            Op::Return => {
+                let result = p.pop();
+                p.leave(&[result]);
+            }
+            Op::Throw => {
+                let exception = p.pop();
+                p.throw(exception);
+            }
+            Op::Trace => {
+                let value = p.peek(0);
+                p.call_code(TRACE, Signature::runtime(&[I64], &[]), &[value]);
+            }
+            Op::Check if p.may_speculate(CHECK) => {
+                // Popping first shows that the state still has the value.
+                let value = p.pop();
+                let low = p.b.binary_imm(Opcode::And, value, 7);
+                let fails = p.b.icmp_imm(IntCond::Eq, low, 0);
+                p.deopt_if(fails, CHECK);
+                p.push(value);
+            }
+            Op::Check => {}
+            Op::Refuse => return Err(Refusal("the toy refuses")),
+        }
+        Ok(())
+    }
+
+    fn class_of(&mut self, p: &mut Parse<'_>, _: Location, receiver: Value) -> Value {
+        let class = p.b.binary_imm(Opcode::And, receiver, 7);
+        p.b.wrap(class)
+    }
+
+    fn call(&mut self, p: &mut Parse<'_>, call: Call<'_>) {
+        // A table is named by the complement of its number.
+        let which = match (call.target, self.op(call.site)) {
+            (None, Some(&Op::Virtual(table))) => !table as i64,
+            (target, _) => target.unwrap().0.into(),
+        };
+        let which = p.b.i64(which);
+        let result = p.call_code(
+            CALL,
+            Signature::fast(&[I64; 3], &[I64]),
+            &[which, call.args[0], call.args[1]],
+        );
+        p.push(result.get(0));
+    }
+
+    fn try_inline_trivial(&mut self, p: &mut Parse<'_>, target: MethodId, args: &[Value]) -> bool {
+        match self.program.methods[target.0 as usize].trivial {
+            Trivial::Declines => false,
+            Trivial::Transforms => {
+                let sum = p.b.add(args[0], args[1]);
+                p.push(sum);
+                true
+            }
+            Trivial::GivesUpHalfWay => {
+                p.call_helper(TRACE, Signature::runtime(&[I64], &[]), &args[..1], None);
+                false
+            }
+        }
+    }
+
+    fn sole_target(
+        &mut self,
+        site: Location,
+        _: Option<ClassId>,
+    ) -> Option<(MethodId, Assumption)> {
+        let &Op::Virtual(number) = self.op(site)? else { return None };
+        let table = self.program.tables[number];
+        (table == [table[0]; 8]).then_some((MethodId(table[0]), Assumption(number as u64)))
+    }
+
+    fn take_exception(&mut self, p: &mut Parse<'_>) -> Value {
+        p.call_helper(TAKE, Signature::c(&[], &[I64]), &[], None).get(0)
+    }
+
+    fn catches(
+        &mut self,
+        p: &mut Parse<'_>,
+        method: MethodId,
+        handler: u32,
+        exception: Value,
+    ) -> Option<Value> {
+        let only_odd = self.program.methods[method.0 as usize].handlers[handler as usize].2;
+        only_odd.then(|| p.b.binary_imm(Opcode::And, exception, 1))
+    }
+
+    fn rethrow(&mut self, p: &mut Parse<'_>, exception: Value) {
+        p.call_helper(THROW, Signature::runtime(&[I64], &[]), &[exception], None);
+    }
+}
+
+/// Runs IR, with the toy's interpreter behind its real calls and its exits.
+pub struct Runner<'a> {
+    pub machine: Machine<'a>,
+    /// How many more real calls return before the code counts as invalidated.
+    pub valid_for: u32,
+    pub calls: u32,
+    /// Where and why it deoptimised.
+    pub exit: Option<(Location, Reason)>,
+    exception: i64,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        Self {
+            machine: Machine::new(program),
+            valid_for: u32::MAX,
+            calls: 0,
+            exit: None,
+            exception: 0,
+        }
+    }
+
+    pub fn run(&mut self, function: &Function, args: &[i64]) -> Outcome {
+        let args: Vec<_> = args.iter().map(|&arg| arg as u64).collect();
+        match Interpreter::default().run(std::slice::from_ref(function), self, Symbol(0), &args) {
+            Ok(results) => Ok(results[0] as i64),
+            Err(Stop::Throw) => Err(self.exception),
+            Err(stop) => panic!("{stop}"),
+        }
+    }
+
+    fn deliver(&mut self, outcome: Outcome, results: &mut [u64]) -> Result<(), Stop> {
+        outcome.map(|result| results[0] = result as u64).map_err(|exception| {
+            self.exception = exception;
+            Stop::Throw
+        })
+    }
+}
+
+impl Host for Runner<'_> {
+    fn call(&mut self, call: HostCall<'_>) -> Result<(), Stop> {
+        let arg = |index: usize| call.args[index] as i64;
+        match call.callee {
+            CALL => {
+                let table =
+                    usize::try_from(!arg(0)).ok().map(|table| self.machine.program.tables[table]);
+                let method = table.map_or(arg(0) as u32, |table| table[arg(1) as usize & 7]);
+                let outcome = self.machine.call(
+                    method,
+                    [arg(1), arg(2)],
+                    self.machine.counters.get(method as usize),
+                );
+                self.calls += 1;
+                self.deliver(outcome, call.results)
+            }
+            TAKE => self.deliver(Ok(self.exception), call.results),
+            THROW => self.deliver(Err(arg(0)), call.results),
+            TRACE => {
+                self.machine.trace.push(arg(0));
+                Ok(())
+            }
+            _ => {
+                // SAFETY: recording code passes the address of a cache in counters that the test holds.
+                unsafe { &*(call.args[0] as *const InlineCache) }.record(Key(call.args[1] as u32));
+                Ok(())
+            }
+        }
+    }
+
+    fn symbol_at(&mut self, _: u64) -> Option<Symbol> {
+        Some(RECORD)
+    }
+
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        // SAFETY: the toy's code touches only counters that the test holds, on this thread.
+        unsafe { (address as *const u8).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        // SAFETY: as for reading. Counters are atomics, which may change behind a shared reference.
+        unsafe { (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn is_invalidated(&mut self, _: Symbol) -> bool {
+        self.calls + self.machine.trace.len() as u32 >= self.valid_for
+    }
+
+    fn deopt(&mut self, deopt: HostDeopt<'_>) -> Result<(), Stop> {
+        self.exit = Some((
+            Location { method: MethodId(deopt.frames[0].method), pos: deopt.frames[0].pos },
+            deopt.reason,
+        ));
+        let mut outcome = Err(self.exception);
+        for state in deopt.frames {
+            let values = |values: &[Option<(_, u64)>]| {
+                values.iter().map(|value| value.map(|(_, bits)| bits as i64)).collect::<Vec<_>>()
+            };
+            let stack = values(state.stack).into_iter().map(Option::unwrap).collect();
+            let mut frame =
+                Frame { method: state.method, pos: state.pos, locals: values(state.locals), stack };
+            let thrown =
+                outcome.err().filter(|_| matches!(state.resume, Resume::InCall | Resume::Throw));
+            frame.stack.extend(outcome.ok().filter(|_| state.resume == Resume::InCall));
+            frame.pos += u32::from(state.resume != Resume::Execute && thrown.is_none());
+            outcome = self.machine.run(frame, thrown, None);
+        }
+        self.deliver(outcome, deopt.results)
+    }
+}

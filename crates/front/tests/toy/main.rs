@@ -1,0 +1,6 @@
+//! The front end and the inliner, through a toy stack machine.
+
+mod inlining;
+mod jit;
+mod random;
+mod vm;
