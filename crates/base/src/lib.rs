@@ -15,6 +15,7 @@ mod limits;
 mod map;
 mod shared;
 mod vec;
+mod worklist;
 
 pub use error::{Error, OutOfMemory, Result};
 pub use heap::Heap;
@@ -23,3 +24,4 @@ pub use limits::{Limit, Limits};
 pub use map::Map;
 pub use shared::Shared;
 pub use vec::Vec;
+pub use worklist::Worklist;

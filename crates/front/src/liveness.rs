@@ -1,6 +1,6 @@
 //! Which locals are live, and which each loop stores to.
 
-use inlay_base::{Id, IdVec, OutOfMemory, Vec};
+use inlay_base::{Id, OutOfMemory, Worklist};
 use inlay_ir::Block;
 
 use crate::bits::BitRows;
@@ -14,8 +14,7 @@ pub struct Liveness {
     /// A row for each block: what it stores to, or for a head what its loop does.
     pub stored: BitRows,
     current: BitRows,
-    queued: IdVec<Block, bool>,
-    work: Vec<Block>,
+    worklist: Worklist,
 }
 
 impl Liveness {
@@ -24,20 +23,16 @@ impl Liveness {
         self.live_in.reset(blocks, locals)?;
         self.stored.reset(blocks, locals)?;
         self.current.reset(1, locals)?;
-        self.queued.reset(blocks, true)?;
-        self.work.clear();
-        let mut sweep = order.sequence.iter().rev().copied();
-        while let Some(block) = sweep.next().or_else(|| self.work.pop()) {
-            self.queued[block] = false;
-            if !self.update(outline, block) {
-                continue;
-            }
-            for &pred in &order.preds[order.blocks[block].preds.range()] {
-                if !core::mem::replace(&mut self.queued[pred], true) {
-                    self.work.push(pred)?;
-                }
-            }
-        }
+        let preds = |place: usize| {
+            let preds = &order.preds[order.blocks[order.sequence[place]].preds.range()];
+            preds.iter().map(|&pred| order.blocks[pred].place as usize)
+        };
+        let mut worklist = core::mem::take(&mut self.worklist);
+        let solved = worklist.solve(order.sequence.len(), preds, |place| {
+            self.update(outline, order.sequence[place])
+        });
+        self.worklist = worklist;
+        solved?;
         for &block in order.sequence.iter().rev() {
             if let Some(head) = order.blocks[block].outer.some() {
                 self.stored.add_row(head.index(), block.index());

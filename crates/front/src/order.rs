@@ -14,6 +14,8 @@ use crate::outline::Outline;
 pub struct Placing {
     /// Its place in plain reverse postorder.
     rank: u32,
+    /// Its place in the sequence.
+    pub place: u32,
     pub preds: Span,
     /// The head of the innermost loop around it, apart from one that it heads.
     pub outer: Block,
@@ -64,6 +66,7 @@ impl Order {
             };
             let place = core::mem::replace(cursor, *cursor + loop_size.max(1));
             self.sequence[place as usize] = block;
+            self.blocks[block].place = place;
             (self.blocks[block].cursor, self.blocks[block].loop_depth) =
                 (place + 1, depth + u32::from(loop_size > 0));
         }

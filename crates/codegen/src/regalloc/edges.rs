@@ -108,7 +108,7 @@ impl Pass<'_> {
     /// Finds the registers whose content on entry to a block is ever read.
     fn find_needed_registers(&mut self) -> Step {
         let mut worklist = core::mem::take(&mut self.t.worklist);
-        let solved = worklist.solve(self.body, |block| {
+        let solved = super::liveness::solve(&mut worklist, self.body, |block| {
             let at_end = self
                 .body
                 .edges_out(block)

@@ -5,7 +5,7 @@
 //! small fixed set. Data flow on those bits is exact and cheap. A value that finds no bit counts as
 //! live throughout its range, which is safe, and only happens when most values are spilled anyway.
 
-use inlay_base::{Id, IdVec, Span, Vec};
+use inlay_base::{Id, IdVec, Span, Worklist};
 use inlay_ir::{Block, Body};
 
 use super::state::{NO_USE, Pass, Pos, Step, UseData, pos_of};
@@ -61,34 +61,12 @@ pub struct Bit {
     first_owner: VReg,
 }
 
-/// Drives backward data flow to a fixed point.
-#[derive(Default)]
-pub struct Worklist {
-    queued: IdVec<Block, bool>,
-    stack: Vec<Block>,
-}
-
-impl Worklist {
-    /// Calls `update` on each block, last first, and again whenever it says that a successor changed.
-    #[inline]
-    pub fn solve(&mut self, body: &Body, mut update: impl FnMut(Block) -> bool) -> Step {
-        self.queued.reset(body.blocks.len(), true)?;
-        self.stack.clear();
-        let mut sweep = body.blocks.ids().rev();
-        while let Some(block) = sweep.next().or_else(|| self.stack.pop()) {
-            self.queued[block] = false;
-            if !update(block) {
-                continue;
-            }
-            for &edge in body.edges_in(block) {
-                let from = body.edges[edge].from;
-                if !core::mem::replace(&mut self.queued[from], true) {
-                    self.stack.push(from)?;
-                }
-            }
-        }
-        Ok(())
-    }
+/// Calls `update` on each block until it says that none has changed.
+#[inline]
+pub fn solve(worklist: &mut Worklist, body: &Body, mut update: impl FnMut(Block) -> bool) -> Step {
+    let preds =
+        |block| body.edges_in(Block::new(block)).iter().map(|&edge| body.edges[edge].from.index());
+    worklist.solve(body.blocks.len(), preds, |block| update(Block::new(block)))
 }
 
 impl Pass<'_> {
@@ -282,7 +260,7 @@ impl Pass<'_> {
             body.edges_out(block)
                 .fold(LiveSet::EMPTY, |set, edge| set.union(&live_in[body.edges[edge].to]))
         };
-        let solved = t.worklist.solve(body, |block| {
+        let solved = solve(&mut t.worklist, body, |block| {
             let set = live_in[block].union(&gather(live_in, block).without(&defined[block]));
             core::mem::replace(&mut live_in[block], set) != set
         });

@@ -1,9 +1,9 @@
 //! The allocator's tables, and the questions that every step asks of them.
 
-use inlay_base::{Id, IdVec, OutOfMemory, Span, Vec, id};
+use inlay_base::{Id, IdVec, OutOfMemory, Span, Vec, Worklist, id};
 use inlay_ir::{Block, Body, Edge};
 
-use super::liveness::{Bit, LiveSet, Worklist};
+use super::liveness::{Bit, LiveSet};
 use super::moves::Sequencer;
 use super::{Allocation, Edit, Input, Loc, Move};
 use crate::abi::Registers;
