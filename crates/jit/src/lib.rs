@@ -46,3 +46,8 @@ pub mod aarch64 {
 pub mod x86_64 {
     pub use inlay_x86_64::{Features, X86_64};
 }
+
+/// Runs the README's example as a test.
+#[cfg(all(doctest, feature = "std", target_os = "linux"))]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
