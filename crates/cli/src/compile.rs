@@ -23,8 +23,16 @@ pub fn compile(
         |out: &Path| if out.extension() == Some("ir".as_ref()) { Emit::Ir } else { Emit::Asm };
     let emit = emit.or(out.map(by_name));
     let usage = |cause: &str| Err(Failure::Usage(cause.into()));
-    if out.is_some_and(|out| output::same_file(out, &common.file)) {
-        return usage("the output would overwrite the input");
+    let inlining = &common.inlining;
+    inlining.check(&common.file)?;
+    let others = [
+        ("the input", Some(&*common.file)),
+        ("the profile", inlining.profile.as_deref()),
+        ("the log", inlining.log.as_deref()),
+    ];
+    output::keep_apart(("the output", out), others)?;
+    if inlining.record.is_some() && common.target != Arch::HOST {
+        return usage("--record needs this machine's own --target");
     }
     if common.engine.interpret && emit == Some(Emit::Asm) {
         return usage("--interpret makes no machine code to print");

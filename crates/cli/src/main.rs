@@ -4,10 +4,14 @@ mod compile;
 mod failure;
 mod input;
 mod ir;
+#[allow(dead_code)]
+mod journal;
 mod native;
 mod options;
 mod output;
 mod printer;
+#[allow(dead_code)]
+mod profile;
 mod stats;
 mod wasm;
 
@@ -29,6 +33,7 @@ fn main() -> ExitCode {
             compile::compile(common, *emit, output.as_deref(), &mut stats)
         }
         Command::Wast { files, engine } => wasm::scripts(files, engine),
+        Command::Profile(action) => profile::command(action),
     };
     let status = outcome.err().map_or(0, Failure::report);
     if let Command::Run { common, .. } | Command::Compile { common, .. } = &command
@@ -43,6 +48,7 @@ fn run(common: &Common, args: &[std::ffi::OsString], stats: &mut Stats) -> Outco
     if common.target != options::Arch::HOST {
         return Err(Failure::Usage("`run` needs this machine's own --target".into()));
     }
+    common.inlining.check(&common.file)?;
     let input = Input::read(&common.file)?;
     match &input.program {
         Program::Ir(text) => ir::run(&input, text, common, args, stats),

@@ -46,6 +46,34 @@ pub enum Command {
         #[command(flatten)]
         engine: EngineOptions,
     },
+    /// Validate, print or sum profiles
+    #[command(subcommand)]
+    Profile(ProfileAction),
+}
+
+#[derive(Subcommand)]
+pub enum ProfileAction {
+    /// Report each file that is not a valid profile
+    Check {
+        /// The profiles
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Print the counts in each profile
+    Dump {
+        /// The profiles
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Sum the profiles, and print the result
+    Merge {
+        /// The profiles
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        /// Write the result to this profile instead, which may be one of them
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+    },
 }
 
 /// What `run` and `compile` share.
@@ -64,6 +92,8 @@ pub struct Common {
     pub target: Arch,
     #[command(flatten)]
     pub engine: EngineOptions,
+    #[command(flatten)]
+    pub inlining: InlineOptions,
     /// Compile text IR as it is written
     #[arg(long)]
     pub no_opt: bool,
@@ -73,6 +103,26 @@ pub struct Common {
     /// As --stats, with the time of each stage of compiling
     #[arg(long)]
     pub time_stages: bool,
+}
+
+/// Profiles and inlining, for any VM.
+#[derive(Args)]
+pub struct InlineOptions {
+    /// Count what this run does, and write that profile to a file
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Compile from a stored profile
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
+    /// Inline nothing
+    #[arg(long)]
+    pub no_inline: bool,
+    /// Write each decision on inlining to a file, as XML
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+    /// Print each method's inlining tree on standard error
+    #[arg(long)]
+    pub print_inlining: bool,
 }
 
 /// How code is compiled and run.

@@ -29,10 +29,26 @@ pub fn note(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-/// Whether two paths lead to one file, through any links.
-pub fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    identity(a).is_some_and(|a| Some(a) == identity(b))
+/// A file that the command line may have given, and what a message calls it.
+pub type Role<'a> = (&'a str, Option<&'a Path>);
+
+/// Refuses to write a file that is one of `others` too.
+pub fn keep_apart<'a>(
+    (writer, out): Role<'_>,
+    others: impl IntoIterator<Item = Role<'a>>,
+) -> Outcome {
+    match others.into_iter().find(|other| out.zip(other.1).is_some_and(|(a, b)| same_file(a, b))) {
+        Some((other, _)) => Err(Failure::Usage(format!("{writer} would overwrite {other}"))),
+        None => Ok(()),
+    }
+}
+
+/// Whether two paths lead to one regular file, through any links, or name the same new one.
+fn same_file(a: &Path, b: &Path) -> bool {
+    match [a, b].map(fs::metadata) {
+        [Ok(a), Ok(b)] => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
+        _ => std::path::absolute(a).ok() == std::path::absolute(b).ok(),
+    }
 }
 
 /// Replaces a file in one step, so that a failure leaves the old one as it was.

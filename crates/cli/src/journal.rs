@@ -1,0 +1,41 @@
+//! The inliner's decisions: `--log` and `--print-inlining`.
+
+use std::path::Path;
+
+use inlay_jit::inline::{Log, Names, XML_END, XML_START};
+
+use crate::failure::{Failure, Outcome};
+use crate::options::InlineOptions;
+use crate::output;
+
+/// Collects the log of each compilation, in the forms that the options ask for.
+pub struct Journal<'a> {
+    xml: Option<(&'a Path, String)>,
+    trees: Option<String>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(options: &'a InlineOptions) -> Self {
+        let xml = options.log.as_deref().map(|path| (path, XML_START.into()));
+        Self { xml, trees: options.print_inlining.then(String::new) }
+    }
+
+    /// Adds one compilation. One that had no call to decide on has no tree.
+    pub fn add(&mut self, log: &Log, names: &dyn Names) {
+        if let Some((_, xml)) = &mut self.xml {
+            *xml += &log.xml(names).to_string();
+        }
+        if let Some(trees) = self.trees.as_mut().filter(|_| !log.decisions().is_empty()) {
+            *trees += &log.tree(names).to_string();
+        }
+    }
+
+    /// Prints the trees on standard error, and writes the log.
+    pub fn finish(self) -> Outcome {
+        if let Some(trees) = self.trees.as_ref().and_then(|trees| trees.strip_suffix('\n')) {
+            output::note(trees);
+        }
+        let Some((path, xml)) = self.xml else { return Ok(()) };
+        output::save(path, &(xml + XML_END)).map_err(|error| Failure::in_file(path, error))
+    }
+}
