@@ -9,7 +9,8 @@ pub enum Limit {
     /// Instructions, constants and block parameters.
     #[error("the number of instructions")]
     Instructions,
-    /// Entries of operand lists: block and call arguments, results and switch cases.
+    /// Entries of operand lists: block and call arguments, results, switch cases, and what each exit
+    /// and safepoint records.
     #[error("the number of listed operands")]
     Operands,
     /// Basic blocks.

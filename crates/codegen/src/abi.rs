@@ -6,7 +6,7 @@
 //! stay where they are.
 //!
 //! An `i32` in a register always has zeros above it. C does not promise that, so whatever comes from
-//! the C convention is extended on arrival.
+//! the C convention, or from a runtime helper, is extended on arrival.
 
 use inlay_ir::{CallConv, Pin, Type};
 

@@ -246,6 +246,18 @@ impl Asm {
             .extend(self.data.iter().map(|&(start, end)| self.offset(start)..self.offset(end)))?)
     }
 
+    /// A new label, bound here.
+    pub(crate) fn here(&mut self) -> Label {
+        let label = self.label();
+        self.bind(label);
+        label
+    }
+
+    /// The offset of a label, after [`Self::finish`].
+    pub(crate) fn offset_of(&self, label: Label) -> u32 {
+        self.offset(self.labels[label])
+    }
+
     #[inline(always)]
     fn mark(&self) -> Mark {
         Mark { bytes: self.len as u32, gaps: self.gaps.len() as u32 }

@@ -104,8 +104,13 @@ impl<T: Target> Compiler<T> {
         finished(Stage::Select);
 
         let (registers, flow) = (T::REGISTERS, &self.flow);
-        let input =
-            Input { body: function, flow, registers, available: registers.available(settings) };
+        let input = Input {
+            body: function,
+            flow,
+            registers,
+            available: registers.available(settings),
+            limits: &settings.limits,
+        };
         let allocation = self.allocator.allocate(input, &mut self.selection.machine)?;
         if settings.self_check {
             self.checker.check(input, &self.selection.machine, allocation)?;
@@ -131,7 +136,7 @@ impl<T: Target> Compiler<T> {
     /// It is the only way into Rust code that collects, throws, deoptimises, walks the stack or calls
     /// compiled code that does. The code stays valid until the next function.
     pub fn runtime_stub(&mut self, helper: Symbol, settings: &Settings) -> Result<&Code> {
-        let asm = &mut self.emitter.asm;
+        let asm = &mut self.emitter.assembly.asm;
         asm.clear();
         self.code.frame_bytes = crate::stub::write(self.target, asm, helper);
         asm.finish::<T>(&settings.limits, &mut self.code)?;

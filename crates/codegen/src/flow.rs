@@ -115,9 +115,10 @@ impl Flow {
                     self.join_loop(block, head.unwrap_or_default());
                 }
             }
-            let traps = body.insts[body.terminator(block)].op == Opcode::Trap;
+            let gives_up =
+                matches!(body.insts[body.terminator(block)].op, Opcode::Trap | Opcode::Deopt);
             let flow = &mut self.blocks[block];
-            flow.cold = doomed || traps || body.blocks[block].cold;
+            flow.cold = doomed || gives_up || body.blocks[block].cold;
             flow.head = if flow.loop_end == Block::NONE { flow.outer } else { block };
         }
         any
@@ -174,7 +175,9 @@ impl Flow {
 
     fn count_exits(&mut self, body: &Body) {
         for edge in body.edges.iter() {
-            if let Some(head) = self.loop_left(edge.from, edge.to) {
+            if let Some(head) = self.loop_left(edge.from, edge.to)
+                && !ends_in_try(body, edge.from)
+            {
                 let siblings = body.edges_out(edge.from).map(|edge| body.edges[edge].weight);
                 // Adding up a wide switch for each of its exits would take quadratic time.
                 let total = siblings.take(MAX_NEST).fold(0, u32::saturating_add);
@@ -203,12 +206,12 @@ impl Flow {
         if cold {
             return;
         }
-        if edges.len() == 1 {
-            return edges.for_each(|edge| self.take(body, edge, freq));
+        if edges.len() == 1 || ends_in_try(body, block) {
+            return edges.take(1).for_each(|edge| self.take(body, edge, freq));
         }
 
         let measured = edges.clone().any(|edge| body.edges[edge].weight != 0);
-        self.is_measured |= measured && body.insts[body.terminator(block)].op != Opcode::TryCall;
+        self.is_measured |= measured;
         let (mut left, mut total) = (freq, 0);
         for (place, edge) in edges.clone().enumerate() {
             let data = body.edges[edge];
@@ -250,6 +253,12 @@ impl Flow {
             self.blocks[data.to].freq = self.blocks[data.to].freq.saturating_add(freq);
         }
     }
+}
+
+/// Whether the block's second edge is a handler's, which is taken never to run.
+#[inline]
+fn ends_in_try(body: &Body, block: Block) -> bool {
+    body.insts[body.terminator(block)].op == Opcode::TryCall
 }
 
 /// Marks an edge whose entry is still a weight.

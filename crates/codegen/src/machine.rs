@@ -4,10 +4,10 @@
 //! its operands and their rules. What it does is in a table of the target's own type.
 
 use inlay_base::{IdVec, Span, Vec, id};
-use inlay_ir::{Block, CallConv, Edge, Slot, Symbol, TrapCode, Type, Value};
+use inlay_ir::{Block, Body, CallConv, Edge, Slot, State, Symbol, TrapCode, Type, Value};
 
 use crate::abi::Passed;
-use crate::reg::Reg;
+use crate::reg::{Reg, RegSet};
 
 id! {
     /// A virtual register.
@@ -102,8 +102,15 @@ pub(crate) enum Kind {
     ReadResult(u32),
     /// Traps if the target's condition with this index holds.
     TrapIf(u32, TrapCode),
+    /// As `TrapIf`, but it deoptimises. The origin of this and the next two has the frame state.
+    DeoptIf(u32),
+    Watch,
+    Deopt,
     Entry(Transfer),
+    /// A call that returns. As a terminator it takes the first edge, or the second after a throw.
     Call(Transfer),
+    /// Starts the block that such a terminator returns to, and defines its results.
+    Results(Transfer),
     TailCall(Transfer),
     Return(Transfer),
     Jump,
@@ -118,9 +125,18 @@ impl Kind {
     #[inline(always)]
     pub fn transfer(self) -> Option<Transfer> {
         match self {
-            Self::Entry(id) | Self::Call(id) | Self::TailCall(id) | Self::Return(id) => Some(id),
+            Self::Entry(id)
+            | Self::Call(id)
+            | Self::Results(id)
+            | Self::TailCall(id)
+            | Self::Return(id) => Some(id),
             _ => None,
         }
+    }
+
+    #[inline(always)]
+    pub fn is_exit(self) -> bool {
+        matches!(self, Self::DeoptIf(_) | Self::Watch | Self::Deopt)
     }
 }
 
@@ -138,6 +154,14 @@ pub(crate) struct MInst {
     pub src_regs: [Reg; 3],
 }
 
+impl MInst {
+    /// The frame state of an exit.
+    #[inline]
+    pub fn state(&self, body: &Body) -> State {
+        body.insts[self.origin].state().unwrap_or_default()
+    }
+}
+
 /// The operands of a [`Transfer`], in the places that the convention fixes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TransferData {
@@ -151,6 +175,10 @@ pub(crate) struct TransferData {
     pub callee: Option<Symbol>,
     /// The size of a call's stack arguments.
     pub arg_bytes: u32,
+    /// The allocatable registers that a call may overwrite.
+    pub clobbers: RegSet,
+    /// Whether it is a call that gets a site, and so lists the live references.
+    pub is_safepoint: bool,
 }
 
 /// A value that is made again wherever it is needed, and so is never defined or spilled.
@@ -179,7 +207,7 @@ pub(crate) struct MBlock {
     pub insts: Span,
     /// In [`Machine::lists`].
     pub params: Span,
-    /// How many of its calls return.
+    /// How many of its calls return, apart from `runtime` ones, which cost a register nothing.
     pub calls: u32,
 }
 
@@ -190,11 +218,13 @@ pub(crate) struct Machine {
     /// Each edge's arguments in `lists`, one for each parameter of the block that it enters.
     pub edge_args: IdVec<Edge, Span>,
     pub lists: Vec<VReg>,
+    /// The values of the frame states that are used, at the positions that they have in the IR's lists.
+    pub state_lists: Vec<VReg>,
     pub vregs: IdVec<VReg, VRegData>,
     pub constants: IdVec<ConstantId, Constant>,
     pub transfers: IdVec<Transfer, TransferData>,
     pub passed: Vec<(VReg, Passed)>,
-    /// The stack that calls need for their arguments and results.
+    /// The stack that calls need for their arguments and results, and exits for symbols' addresses.
     pub outgoing_bytes: u32,
     /// The size of the function's own stack arguments.
     pub incoming_arg_bytes: u32,
@@ -210,6 +240,12 @@ impl Machine {
     #[inline(always)]
     pub fn params(&self, block: Block) -> &[VReg] {
         &self.lists[self.blocks[block].params.range()]
+    }
+
+    /// The values of a frame state, innermost frame first. A dead one is [`VReg::NONE`].
+    #[inline]
+    pub fn state_values(&self, body: &Body, state: State) -> impl Iterator<Item = VReg> {
+        body.frames(state).flat_map(|frame| &self.state_lists[frame.values.range()]).copied()
     }
 
     #[inline(always)]

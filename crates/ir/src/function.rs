@@ -187,7 +187,13 @@ impl Body {
     /// A frame state and those that it is inlined in, innermost first.
     #[inline]
     pub fn frames(&self, state: State) -> impl Iterator<Item = &StateData> {
-        core::iter::successors(self.states.lookup(state), |data| self.states.lookup(data.parent))
+        self.state_chain(state).map(|state| &self.states[state])
+    }
+
+    /// The numbers of the states that [`Self::frames`] yields.
+    #[inline]
+    pub fn state_chain(&self, state: State) -> impl Iterator<Item = State> {
+        core::iter::successors(state.some(), |&state| self.states[state].parent.some())
     }
 
     /// The values that the `call` or `try_call` instruction yields.

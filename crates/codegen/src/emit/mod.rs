@@ -1,9 +1,11 @@
 //! Emission: laying out blocks, and handing each instruction and move to the target's encoder.
 
+mod describe;
 mod layout;
+mod sites;
 
 use inlay_base::{Id, IdVec, Result, Vec};
-use inlay_ir::{Block, Body, CallConv, Edge, Slot, Type};
+use inlay_ir::{Block, Body, Edge, Slot, Type};
 
 use crate::asm::{Asm, Label};
 use crate::flow::Flow;
@@ -13,11 +15,20 @@ use crate::reg::Reg;
 use crate::regalloc::{Allocation, Input, Loc, Move};
 use crate::select::Selection;
 use crate::{Callee, Code, Operands, Place, Settings, Source, Target};
+use describe::Description;
 use layout::Layout;
+use sites::Marks;
 
 #[derive(Default)]
 pub struct Emitter {
+    pub assembly: Assembly,
+    description: Description,
+}
+
+#[derive(Default)]
+pub struct Assembly {
     pub asm: Asm,
+    marks: Marks,
     layout: Layout,
     slot_offsets: IdVec<Slot, u32>,
     /// Edges whose moves wait for the end of the warm or cold code.
@@ -36,15 +47,16 @@ impl Emitter {
         settings: &Settings,
         code: &mut Code,
     ) -> Result<()> {
-        let machine = &selection.machine;
-        let frame = Frame::new::<T>(body, machine, allocation, settings, &mut self.slot_offsets)?;
-        self.layout.arrange(body, flow, machine, allocation)?;
-        self.stubs.clear();
-        self.asm.clear();
+        let (machine, e) = (&selection.machine, &mut self.assembly);
+        let frame = Frame::new::<T>(body, machine, allocation, settings, &mut e.slot_offsets)?;
+        e.layout.arrange(body, flow, machine, allocation)?;
+        e.stubs.clear();
+        e.marks.clear();
+        e.asm.clear();
         // A block's label has the block's number.
-        self.asm.reserve_labels(body.blocks.len())?;
-        self.asm.align(T::FUNCTION_ALIGN);
-        let handler = settings.trap_handler.map(|_| self.asm.label());
+        e.asm.reserve_labels(body.blocks.len())?;
+        e.asm.align(T::FUNCTION_ALIGN);
+        let handler = settings.trap_handler.map(|_| e.asm.label());
 
         let mut writer = Writer {
             target,
@@ -56,12 +68,15 @@ impl Emitter {
             frame,
             handler,
             traps: false,
-            e: self,
+            settings,
+            e,
         };
         writer.blocks()?;
-        writer.trap_stubs(settings);
+        writer.exits()?;
+        writer.trap_stubs()?;
         code.frame_bytes = frame.size;
-        self.asm.finish::<T>(&settings.limits, code)
+        writer.e.asm.finish::<T>(&settings.limits, code)?;
+        writer.describe(&mut self.description, &mut code.metadata)
     }
 }
 
@@ -76,12 +91,13 @@ struct Writer<'a, T: Target> {
     /// The code that calls the trap handler, if there is one.
     handler: Option<Label>,
     traps: bool,
-    e: &'a mut Emitter,
+    settings: &'a Settings,
+    e: &'a mut Assembly,
 }
 
 impl<T: Target> Writer<'_, T> {
     fn blocks(&mut self) -> Result<()> {
-        self.e.asm.pos = self.body.positions[Id::new(0)];
+        self.set_pos(self.body.positions[Id::new(0)])?;
         self.target.prologue(&mut self.e.asm, &self.frame);
         let count = self.e.layout.order.len();
         for place in 0..count {
@@ -95,24 +111,29 @@ impl<T: Target> Writer<'_, T> {
             self.block(block, next)?;
             while last_of_its_part && let Some((label, edge)) = self.e.stubs.pop() {
                 self.e.asm.bind(label);
+                self.set_pos(
+                    self.body.positions[self.body.terminator(self.body.edges[edge].from)],
+                )?;
                 self.follow(edge, Block::NONE);
             }
         }
         Ok(())
     }
 
-    fn trap_stubs(&mut self, settings: &Settings) {
+    fn trap_stubs(&mut self) -> Result<()> {
         for index in 0..self.e.asm.trap_stubs.len() {
             let stub = self.e.asm.trap_stubs[index];
             self.e.asm.bind(stub.label);
-            self.e.asm.pos = stub.pos;
+            self.set_pos(stub.pos)?;
             self.trap(stub.code);
         }
-        if let (true, Some(label), Some(symbol)) = (self.traps, self.handler, settings.trap_handler)
+        if let (true, Some(label), Some(symbol)) =
+            (self.traps, self.handler, self.settings.trap_handler)
         {
             self.e.asm.bind(label);
             self.target.trap_handler(&mut self.e.asm, symbol);
         }
+        Ok(())
     }
 
     fn trap(&mut self, code: inlay_ir::TrapCode) {
@@ -126,19 +147,19 @@ impl<T: Target> Writer<'_, T> {
         let mut edits = self.allocation.edits_in(block);
         let insts = self.machine.blocks[block].insts;
         for (at, inst) in (insts.start..).zip(&self.machine.insts[insts.range()]) {
+            self.set_pos(self.body.positions[inst.origin])?;
             while let [edit, rest @ ..] = edits
                 && edit.before == at
             {
                 self.copy(edit.mv, inst.rules.contains(crate::machine::Rules::READS_FLAGS));
                 edits = rest;
             }
-            self.e.asm.pos = self.body.positions[inst.origin];
             match inst.kind {
                 Kind::Op(op) => {
                     let operands = self.operands(inst);
                     self.target.encode(&mut self.e.asm, &self.selection.ops[op as usize], operands);
                 }
-                _ => self.core_inst(inst, block, next)?,
+                _ => self.core_inst(at, inst, block, next)?,
             }
         }
         Ok(())
@@ -155,7 +176,7 @@ impl<T: Target> Writer<'_, T> {
         Operands { dst: inst.dst_reg, src: inst.src_regs, slot }
     }
 
-    fn core_inst(&mut self, inst: &MInst, block: Block, next: Block) -> Result<()> {
+    fn core_inst(&mut self, at: u32, inst: &MInst, block: Block, next: Block) -> Result<()> {
         let (target, operands) = (self.target, self.operands(inst));
         let first_edge = Edge::new(self.body.blocks[block].succs.start as usize);
         let dst = Place::Reg(inst.dst_reg);
@@ -164,7 +185,7 @@ impl<T: Target> Writer<'_, T> {
         let asm = &mut self.e.asm;
         let mut copy = |ty, to, from| target.copy(asm, ty, to, Source::Place(from), false);
         match inst.kind {
-            Kind::Op(_) | Kind::Entry(_) => {}
+            Kind::Op(_) | Kind::Entry(_) | Kind::Results(_) => {}
             Kind::Copy if dst == src => {}
             Kind::Copy => copy(ty(inst.src[0]), dst, src),
             Kind::Wrap => copy(Type::I32, dst, src),
@@ -178,12 +199,13 @@ impl<T: Target> Writer<'_, T> {
                 let label = asm.trap_label(code);
                 target.branch(asm, self.selection.conds[cond as usize], operands, true, label);
             }
-            Kind::Call(transfer) => {
-                let data = &self.machine.transfers[transfer];
-                target.call(asm, callee(self.machine, transfer));
-                target
-                    .lower_stack(asm, if data.conv == CallConv::Fast { data.arg_bytes } else { 0 });
+            Kind::DeoptIf(cond) => {
+                let (cond, label) = (self.selection.conds[cond as usize], self.exit_label(at)?);
+                target.branch(&mut self.e.asm, cond, operands, true, label);
             }
+            Kind::Watch => self.watch(at)?,
+            Kind::Deopt => self.exit(at, false)?,
+            Kind::Call(transfer) => self.call(at, transfer, block, next)?,
             Kind::TailCall(transfer) => {
                 let arg_bytes = self.machine.transfers[transfer].arg_bytes;
                 target.tail_call(asm, &self.frame, callee(self.machine, transfer), arg_bytes);
@@ -260,7 +282,7 @@ impl<T: Target> Writer<'_, T> {
             let label = self.label_of(edge)?;
             self.e.labels.push(label)?;
         }
-        let Emitter { labels, asm, .. } = &mut *self.e;
+        let Assembly { labels, asm, .. } = &mut *self.e;
         let edges = labels.len();
         for &case in &self.body.cases[self.body.insts[self.body.terminator(block)].span().range()] {
             labels.push(labels[case as usize])?;

@@ -1,8 +1,10 @@
 //! The entry, calls and returns: moving values to and from the places that a convention fixes.
 
+use inlay_ir::CallConv;
+
 use super::moves::SPARE;
 use super::registers::FAR;
-use super::state::{Pass, Planned, Step};
+use super::state::{Life, Pass, Planned, Step};
 use super::{Edit, Loc};
 use crate::abi::Passed;
 use crate::machine::{Kind, Transfer, VReg};
@@ -35,9 +37,16 @@ impl Pass<'_> {
                     self.release(reg);
                 }
             }
-            let clobbers = self.available - self.registers.convention(data.conv).callee_saved;
+            let clobbers = self.available & data.clobbers;
             self.written |= clobbers;
-            self.take_shelter(clobbers, at)?;
+            if data.conv == CallConv::Runtime {
+                self.step_aside(clobbers, at)?;
+            } else {
+                self.take_shelter(clobbers, at)?;
+            }
+            if data.is_safepoint && self.t.sites.has_references {
+                self.note_safepoint(at)?;
+            }
         }
         let free = self.paid_for() - busy - self.occupied;
         let t = &mut *self.t;
@@ -80,6 +89,24 @@ impl Pass<'_> {
             self.t.sequencer.add(mv)?;
         }
         (self.occupied & clobbers).iter().try_for_each(|reg| self.evict(reg, at))
+    }
+
+    /// Empties the few registers that a runtime call needs, and leaves no mark on later choices.
+    fn step_aside(&mut self, clobbers: RegSet, at: u32) -> Step {
+        for reg in (self.occupied & clobbers).iter() {
+            let vreg = self.holds[reg.index()];
+            let free = (self.class(vreg) & self.paid_for()) - clobbers - self.occupied;
+            let Life { is_constant, group, .. } = self.t.lives[vreg];
+            if is_constant || free.is_empty() {
+                self.evict(reg, at)?;
+                continue;
+            }
+            let home = self.t.lives[group].home;
+            let mv = self.relocate(reg, self.plainest(free));
+            self.t.lives[group].home = home;
+            self.t.sequencer.add(mv)?;
+        }
+        Ok(())
     }
 
     /// Moves a new value that will cross calls to safety now, so that all paths agree on where it is.

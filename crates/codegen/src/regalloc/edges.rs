@@ -15,7 +15,7 @@ impl Pass<'_> {
             for edge in self.body.edges_out(block) {
                 if self.is_join(self.body.edges[edge].to) {
                     if !core::mem::replace(&mut loaded, true) {
-                        self.load_exit(block);
+                        self.load_held(self.t.blocks[block].exit);
                     }
                     self.plan_edge(edge)?;
                 }

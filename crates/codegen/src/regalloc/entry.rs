@@ -3,7 +3,7 @@
 //! A block with one predecessor carries on from it. Where paths merge, the most frequent one sets the
 //! registers, and a value stays only if the others would seldom have to reload it.
 
-use inlay_base::Id;
+use inlay_base::{Id, Span};
 use inlay_ir::{Block, Edge};
 
 use super::state::{Pass, Step};
@@ -64,13 +64,13 @@ impl Pass<'_> {
     fn resume(&mut self, block: Block) {
         if block.index() + 1 != self.block.index() {
             self.clear_registers();
-            self.load_exit(block);
+            self.load_held(self.t.blocks[block].exit);
         }
     }
 
     #[inline]
-    pub fn load_exit(&mut self, block: Block) {
-        for index in self.t.blocks[block].exit.range() {
+    pub fn load_held(&mut self, held: Span) {
+        for index in held.range() {
             let held = self.t.held[index];
             if held.vreg != VReg::NONE {
                 self.occupy(held.vreg, held.reg);
@@ -93,8 +93,10 @@ impl Pass<'_> {
         let mut total: Freq = 0;
         self.t.votes.clear();
         self.t.votes.extend(self.m.args(main).iter().map(|&arg| (0, self.t.lives[arg].reg)))?;
+        // Beside a warm path, a cold one has no say: it reloads whatever it lacks.
+        let least = Freq::from(flow.edges[main] == 0);
         for edge in forward {
-            let (freq, stamp) = (flow.edges[edge].max(1), self.new_stamp());
+            let (freq, stamp) = (flow.edges[edge].max(least), self.new_stamp());
             total = total.saturating_add(freq);
             for held in &self.t.held[self.t.blocks[body.edges[edge].from].exit.range()] {
                 let Some(life) = self.t.lives.get_mut(held.vreg.index()) else { continue };

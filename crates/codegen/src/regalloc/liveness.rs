@@ -6,7 +6,7 @@
 //! live throughout its range, which is safe, and only happens when most values are spilled anyway.
 
 use inlay_base::{Id, IdVec, Span, Worklist};
-use inlay_ir::{Block, Body};
+use inlay_ir::{Block, Body, CallConv, State, Type};
 
 use super::state::{NO_USE, Pass, Pos, Step, UseData, pos_of};
 use crate::abi::Passed;
@@ -79,6 +79,7 @@ impl Pass<'_> {
         for (vreg, life) in self.m.vregs.ids().zip(self.t.lives.iter_mut()) {
             life.group = vreg;
             life.is_constant = self.m.vregs[vreg].constant != ConstantId::NONE;
+            self.t.sites.has_references |= self.m.vregs[vreg].ty == Type::Ref;
         }
         for block in self.body.blocks.ids() {
             self.m.params(block).iter().for_each(|&param| self.t.lives[param].is_param = true);
@@ -130,10 +131,18 @@ impl Pass<'_> {
             if has_calls {
                 self.note_def(inst.dst);
             }
+            if inst.kind.is_exit() {
+                // The state is read once the instruction's own sources have been.
+                self.list_state(inst.state(self.body), pos + 1)?;
+            }
             for (place, &vreg) in inst.src.iter().enumerate().filter(|(_, vreg)| vreg.is_value()) {
                 let is_last = self.t.lives[vreg].next == NO_USE;
                 self.add_use(vreg, pos, VReg::NONE)?;
-                if is_last && place == 0 && inst.rules.contains(Rules::REUSE) {
+                if is_last
+                    && place == 0
+                    && inst.rules.contains(Rules::REUSE)
+                    && self.t.lives[vreg].weak == NO_USE
+                {
                     self.inherit(vreg, inst.dst);
                 }
             }
@@ -155,15 +164,40 @@ impl Pass<'_> {
     fn list_transfer(&mut self, transfer: Transfer, pos: Pos, returns: bool) -> Step {
         let data = self.m.transfers[transfer];
         data.defs.range().for_each(|index| self.note_def(self.m.passed[index].0));
-        if returns {
+        let is_runtime = data.conv == CallConv::Runtime;
+        if returns && !is_runtime {
             self.calls_after += 1;
             self.call_safe &= self.registers.convention(data.conv).callee_saved;
         }
+        let gives_hints = !is_runtime || !self.flow.blocks[self.block].cold;
         for index in data.uses.range() {
             let (vreg, place) = self.m.passed[index];
             self.add_use(vreg, pos, VReg::NONE)?;
-            if let Passed::Reg(reg) = place {
+            if let (Passed::Reg(reg), true) = (place, gives_hints) {
                 self.t.lives[vreg].hint = reg;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the weak uses of an exit, apart from those that a later one in the block repeats.
+    #[inline(never)]
+    fn list_state(&mut self, state: State, pos: Pos) -> Step {
+        for state in self.body.state_chain(state) {
+            if core::mem::replace(&mut self.t.listed_states[state], self.block) == self.block {
+                break;
+            }
+            for index in self.body.states[state].values.range() {
+                let vreg = self.m.state_lists[index];
+                let Some(life) = self.t.lives.get_mut(vreg.index()) else { continue };
+                if !life.is_constant && self.t.uses[life.weak].pos > self.block_end {
+                    let next = core::mem::replace(&mut life.weak, self.t.uses.next_id());
+                    life.last_use = life.last_use.max(pos);
+                    self.t.uses.push(UseData { pos, next, freq: 0, param: VReg::NONE })?;
+                    if self.m.vregs[vreg].block < self.block {
+                        self.make_live_in(vreg)?;
+                    }
+                }
             }
         }
         Ok(())
@@ -180,14 +214,19 @@ impl Pass<'_> {
             return Ok(());
         }
         life.calls_after = self.calls_after;
-        let def = self.m.vregs[vreg].block;
-        if def < self.block {
+        if self.m.vregs[vreg].block < self.block {
             life.charge(self.freq, self.m.blocks[self.block].calls - self.calls_after);
-            if next == NO_USE {
-                self.give_range(vreg, def)?;
-            }
-            self.t.live_in[self.block].add(self.t.lives[vreg].bit);
+            self.make_live_in(vreg)?;
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn make_live_in(&mut self, vreg: VReg) -> Step {
+        if self.t.lives[vreg].blocks.is_empty() {
+            self.give_range(vreg, self.m.vregs[vreg].block)?;
+        }
+        self.t.live_in[self.block].add(self.t.lives[vreg].bit);
         Ok(())
     }
 
@@ -282,8 +321,9 @@ impl Pass<'_> {
                 live.beyond(&LiveSet::EMPTY, |bit| {
                     let vreg = self.owner(bit, block);
                     let life = &mut self.t.lives[vreg];
+                    // A value that only frame states use is as well off in its slot.
                     life.charge(
-                        freq,
+                        if life.next == NO_USE { 0 } else { freq },
                         if self.m.vregs[vreg].block == block { life.calls_after } else { calls },
                     );
                 });

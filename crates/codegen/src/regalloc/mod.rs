@@ -8,6 +8,8 @@
 //! 3. [`edges`] decides where each value is stored, and joins the blocks' states with moves.
 //! 4. [`slots`] gives frame slots to the values that turned out to need one.
 //!
+//! Beside these, [`sites`] notes where each exit finds its values and each safepoint its references.
+//!
 //! The walk commits to as little as it can. An eviction only notes that a store could go there. Once
 //! all of a value's evictions are known, it is stored at those or at its definition, whichever runs
 //! less often, and not at all if nothing reloads it. Likewise a register is filled on an edge only
@@ -33,10 +35,11 @@ mod loops;
 mod moves;
 mod registers;
 mod scan;
+mod sites;
 mod slots;
 mod state;
 
-use inlay_base::{IdVec, Result, Span, Vec};
+use inlay_base::{IdVec, Limit, Limits, Result, Span, Vec};
 use inlay_ir::{Block, Body, Edge, Type};
 
 pub(crate) use check::Checker;
@@ -75,6 +78,16 @@ pub(crate) struct Edit {
     pub mv: Move,
 }
 
+/// Where a site finds one value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Found {
+    /// None for a dead value of a frame state. A constant is in neither place.
+    pub vreg: VReg,
+    pub reg: Reg,
+    /// Whether it is in its spill slot. Only a safepoint lists both copies.
+    pub in_slot: bool,
+}
+
 /// The allocator's output, beside the registers that it writes into the instructions. Moves run in
 /// order. An edge's moves put each argument where the next block expects its parameter.
 #[derive(Debug, Default)]
@@ -83,6 +96,9 @@ pub(crate) struct Allocation {
     pub block_edits: IdVec<Block, Span>,
     pub moves: Vec<Move>,
     pub edge_moves: IdVec<Edge, Span>,
+    /// Each exit, and each safepoint that has live references, by instruction, with its part of `found`.
+    pub sites: Vec<(u32, Span)>,
+    pub found: Vec<Found>,
     /// The slot of each group that needs one.
     pub slot_of: IdVec<VReg, u32>,
     /// The group of each spilled value, for sources that are read from their slots.
@@ -99,6 +115,12 @@ impl Allocation {
         &self.edits[self.block_edits[block].range()]
     }
 
+    /// The values of an exit's frame state, or the references that outlive a safepoint.
+    pub fn found_at(&self, inst: u32) -> &[Found] {
+        let site = self.sites.binary_search_by_key(&inst, |site| site.0);
+        site.map_or(&[], |index| &self.found[self.sites[index].1.range()])
+    }
+
     #[inline]
     pub fn moves_on(&self, edge: Edge) -> &[Move] {
         &self.moves[self.edge_moves[edge].range()]
@@ -112,6 +134,7 @@ pub(crate) struct Input<'a> {
     pub flow: &'a Flow,
     pub registers: &'static Registers,
     pub available: RegSet,
+    pub limits: &'a Limits,
 }
 
 #[derive(Default)]
@@ -124,7 +147,10 @@ impl Allocator {
         let mut pass = Pass::new(input, machine, &mut self.tables)?;
         pass.analyse()?;
         pass.scan()?;
+        input.limits.check(Limit::Operands, pass.t.sites.values)?;
+        pass.read_at_sites()?;
         pass.join_blocks()?;
+        pass.list_second_copies();
         pass.place_edits()?;
         pass.assign_slots()?;
         Ok(&self.tables.out)

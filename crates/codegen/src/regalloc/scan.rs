@@ -28,6 +28,9 @@ impl Pass<'_> {
                         self.instruction(at, &mut inst)?;
                         let out = &mut self.m.insts[at as usize];
                         (out.dst_reg, out.src_regs) = (inst.dst_reg, inst.src_regs);
+                        if inst.kind.is_exit() {
+                            self.note_exit(at)?;
+                        }
                     }
                 }
             }

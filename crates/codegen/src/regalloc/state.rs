@@ -1,10 +1,11 @@
 //! The allocator's tables, and the questions that every step asks of them.
 
-use inlay_base::{Id, IdVec, OutOfMemory, Span, Vec, Worklist, id};
-use inlay_ir::{Block, Body, Edge};
+use inlay_base::{Id, IdVec, Limits, OutOfMemory, Span, Vec, Worklist, id};
+use inlay_ir::{Block, Body, Edge, State};
 
 use super::liveness::{Bit, LiveSet};
 use super::moves::Sequencer;
+use super::sites::Sites;
 use super::{Allocation, Edit, Input, Loc, Move};
 use crate::abi::Registers;
 use crate::flow::{Flow, Freq};
@@ -43,6 +44,8 @@ pub struct UseData {
 pub struct Life {
     /// The first use that the walk has not passed, or an earlier one.
     pub next: Use,
+    /// The same for uses in frame states, which only keep it alive. Each block lists its last.
+    pub weak: Use,
     /// The blocks at whose end it may be live. This is empty for a value that stays in its block.
     pub blocks: Span,
     /// Its place in the live sets.
@@ -90,6 +93,7 @@ pub struct Life {
 impl Life {
     pub const NEW: Self = Self {
         next: NO_USE,
+        weak: NO_USE,
         blocks: Span { start: 0, end: 0 },
         bit: LiveSet::ALWAYS,
         reg: Reg::NONE,
@@ -200,6 +204,9 @@ pub struct Tables {
     /// The values that need a slot.
     pub spilled: Vec<VReg>,
     pub open_loops: Vec<Block>,
+    /// The block whose uses last listed each frame state.
+    pub listed_states: IdVec<State, Block>,
+    pub sites: Sites,
     pub worklist: Worklist,
     pub sequencer: Sequencer,
     // Scratch space for one step at a time.
@@ -217,6 +224,7 @@ pub struct Pass<'a> {
     pub flow: &'a Flow,
     pub registers: &'static Registers,
     pub available: RegSet,
+    pub limits: &'a Limits,
     pub m: &'a mut Machine,
     pub t: &'a mut Tables,
     /// The available registers that the prologue must save before they can be used.
@@ -249,7 +257,7 @@ pub struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     pub fn new(input: Input<'a>, m: &'a mut Machine, t: &'a mut Tables) -> Step<Self> {
-        let Input { body, flow, registers, available } = input;
+        let Input { body, flow, registers, available, limits } = input;
         t.lives.reset(m.vregs.len(), Life::NEW)?;
         t.blocks.reset(body.blocks.len(), BlockState::default())?;
         t.edges.reset(body.edges.len(), EdgeState::default())?;
@@ -263,12 +271,17 @@ impl<'a> Pass<'a> {
         t.spilled.clear();
         t.open_loops.clear();
         t.sequencer.clear();
+        t.listed_states.reset(body.states.len(), Block::NONE)?;
+        t.sites.clear();
+        t.out.sites.clear();
+        t.out.found.clear();
         let callee_saved = available & registers.convention(body.conv).callee_saved;
         Ok(Self {
             body,
             flow,
             registers,
             available,
+            limits,
             m,
             t,
             callee_saved,
@@ -334,7 +347,17 @@ impl<'a> Pass<'a> {
             let life = &self.t.lives[vreg];
             life.blocks.range().contains(&self.block.index())
                 && self.t.live_out[self.block].has(life.bit)
+                || life.weak != NO_USE && self.is_in_later_state(vreg)
         }
+    }
+
+    /// Whether an exit after now, in this block, has `vreg` in its frame state.
+    fn is_in_later_state(&mut self, vreg: VReg) -> bool {
+        let weak = &mut self.t.lives[vreg].weak;
+        while self.t.uses[*weak].pos <= self.now {
+            *weak = self.t.uses[*weak].next;
+        }
+        self.t.uses[*weak].pos <= self.block_end
     }
 
     /// The available registers of the class of `vreg`.

@@ -4,11 +4,12 @@
 //! an instruction whose value got none is skipped. So a target fuses an operand by simply reading it
 //! and asking for its operands instead, and dead code costs nothing.
 
+mod exits;
 mod transfer;
 mod uses;
 
 use inlay_base::{Error, Id, IdVec, Result, Span, Vec};
-use inlay_ir::{Block, Body, Effect, Inst, IntCond, Opcode, Pin, Type, Value};
+use inlay_ir::{Block, Body, Effect, Inst, IntCond, Opcode, Pin, State, Type, Value};
 
 pub(crate) use uses::Uses;
 
@@ -59,6 +60,7 @@ pub(crate) struct Selection<T: Target> {
     pub ops: Vec<T::Op>,
     pub conds: Vec<T::Cond>,
     vregs: IdVec<Value, VReg>,
+    selected_states: IdVec<State, bool>,
 }
 
 impl<T: Target> Default for Selection<T> {
@@ -68,6 +70,7 @@ impl<T: Target> Default for Selection<T> {
             ops: Vec::new(),
             conds: Vec::new(),
             vregs: IdVec::default(),
+            selected_states: IdVec::default(),
         }
     }
 }
@@ -82,12 +85,11 @@ impl<T: Target> Selection<T> {
     ) -> Result<()> {
         self.reset(body)?;
         let (block, root, origin) = Default::default();
-        let pinned = settings.pinned;
         let mut s = Selector {
             body,
             out: self,
             uses,
-            pinned,
+            settings,
             block,
             root,
             origin,
@@ -117,8 +119,11 @@ impl<T: Target> Selection<T> {
         self.ops.clear();
         self.conds.clear();
         self.vregs.reset(body.insts.len(), VReg::NONE)?;
+        self.selected_states.reset(body.states.len(), false)?;
         let m = &mut self.machine;
         m.insts.clear();
+        m.state_lists
+            .reset(if body.states.is_empty() { 0 } else { body.lists.len() }, VReg::NONE)?;
         m.blocks.reset(body.blocks.len(), MBlock::default())?;
         m.edge_args.reset(body.edges.len(), Span::default())?;
         m.lists.clear();
@@ -144,7 +149,7 @@ pub struct Selector<'a, T: Target> {
     pub body: &'a Body,
     out: &'a mut Selection<T>,
     uses: &'a mut Uses,
-    pinned: u8,
+    settings: &'a Settings,
     block: Block,
     /// The instruction being selected.
     root: Value,
@@ -212,7 +217,7 @@ impl<'a, T: Target> Selector<'a, T> {
     /// The register of `pin`.
     #[inline]
     pub fn pin(&mut self, pin: Pin) -> Reg {
-        if pin as u8 >= self.pinned {
+        if pin as u8 >= self.settings.pinned {
             let cause = "the settings do not pin this register";
             self.error.get_or_insert(Error::Invalid { operation: pin.name(), cause });
         }
@@ -388,8 +393,12 @@ impl<'a, T: Target> Selector<'a, T> {
                 self.sequence(value, |s| s.select_inst(target, value))?;
             }
         }
-        if block.index() == 0 {
-            self.sequence(Value::new(0), Self::enter)?;
+        match block.index().checked_sub(1).map(|before| self.body.terminator(Block::new(before))) {
+            None => self.sequence(Value::new(0), Self::enter)?,
+            Some(call) if self.inst(call).op == Opcode::TryCall => {
+                self.sequence(call, |s| s.results_of_try(call))?;
+            }
+            Some(_) => {}
         }
         let start = self.out.machine.lists.len();
         for &param in self.body.block_params(block) {
@@ -455,16 +464,15 @@ impl<'a, T: Target> Selector<'a, T> {
                 self.out.machine.changes_pins = true;
                 self.push(Kind::WritePinned(pin), Rules::SLOT0, VReg::NONE, [src]);
             }
-            Opcode::TrapIf | Opcode::Branch => {
+            Opcode::TrapIf | Opcode::DeoptIf | Opcode::Branch => {
                 let Test { cond, rules, src } = target.select_test(self, operand);
                 let index = self.out.conds.len() as u32;
                 self.out.conds.push(cond)?;
                 self.origin = value;
-                let is_branch = inst.op == Opcode::Branch;
-                let kind = if is_branch {
-                    Kind::Branch(index)
-                } else {
-                    Kind::TrapIf(index, inst.trap_code())
+                let kind = match inst.op {
+                    Opcode::Branch => Kind::Branch(index),
+                    Opcode::TrapIf => Kind::TrapIf(index, inst.trap_code()),
+                    _ => self.prepare_exit(inst).map(|()| Kind::DeoptIf(index))?,
                 };
                 self.push(kind, rules, VReg::NONE, src);
             }
@@ -474,11 +482,12 @@ impl<'a, T: Target> Selector<'a, T> {
             }
             Opcode::Jump => self.push(Kind::Jump, Rules::NONE, VReg::NONE, []),
             Opcode::Trap => self.push(Kind::Trap(inst.trap_code()), Rules::NONE, VReg::NONE, []),
-            Opcode::Call | Opcode::TailCall => self.call(value)?,
+            Opcode::Call | Opcode::TryCall | Opcode::TailCall => self.call(value)?,
             Opcode::Return => self.leave(inst)?,
-            Opcode::Deopt | Opcode::DeoptIf | Opcode::Watch | Opcode::TryCall => {
-                let cause = "the code generator does not support it";
-                return Err(Error::Invalid { operation: inst.op.name(), cause });
+            Opcode::Deopt | Opcode::Watch => {
+                self.prepare_exit(inst)?;
+                let kind = if inst.op == Opcode::Watch { Kind::Watch } else { Kind::Deopt };
+                self.push(kind, Rules::NONE, VReg::NONE, []);
             }
             _ => target.select(self, value),
         }

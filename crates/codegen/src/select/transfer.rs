@@ -1,12 +1,13 @@
 //! Selection for the entry, calls and returns: putting values where a convention wants them.
 
-use inlay_base::{Result, Span};
+use inlay_base::{Error, Result, Span};
 use inlay_ir::{Body, CallConv, Inst, Opcode, Type, Value};
 
 use super::Selector;
 use crate::Target;
 use crate::abi::{Assigner, Carriers, Passed};
 use crate::machine::{Kind, Machine, Rules, Transfer, TransferData, VReg};
+use crate::reg::RegSet;
 
 pub(super) fn measure_incoming<T: Target>(body: &Body, machine: &mut Machine) {
     let convention = T::REGISTERS.convention(body.conv);
@@ -38,7 +39,7 @@ impl<T: Target> Selector<'_, T> {
         let call = body.calls[inst.call()];
         let convention = T::REGISTERS.convention(call.conv);
         let (args, results) = (body.list(call.args), body.call_results(value));
-        let arg_bytes = Assigner::area(&convention.args, args.iter().map(|&arg| body.ty(arg)));
+        let arg_bytes = self.arg_bytes(inst);
         let result_bytes =
             Assigner::area(&convention.results, results.ids().map(|result| body.ty(result)));
 
@@ -48,19 +49,55 @@ impl<T: Target> Selector<'_, T> {
             self.out.machine.passed.push((address, Passed::Reg(T::REGISTERS.callee)))?;
             uses.end += 1;
         }
-        let returns = inst.op == Opcode::Call;
+        let (returns, catches) = (inst.op != Opcode::TailCall, inst.op == Opcode::TryCall);
+        let is_safepoint = returns && call.conv != CallConv::C && self.settings.safepoints;
+        if catches && !is_safepoint {
+            let cause = "the settings turn off safepoints, which a throw needs";
+            return Err(Error::Invalid { operation: inst.op.name(), cause });
+        }
+        let clobbers = if call.conv == CallConv::Runtime {
+            let carriers = RegSet::of(&convention.args.int[..args.len()])
+                | RegSet::of(&convention.results.int[..results.len()]);
+            if catches || call.callee.is_none() { carriers | T::REGISTERS.callee } else { carriers }
+        } else {
+            T::REGISTERS.allocatable - convention.callee_saved
+        };
         let transfer =
             self.transfer(if returns { Kind::Call } else { Kind::TailCall }, call.conv, uses)?;
         let m = &mut self.out.machine;
-        m.transfers[transfer] =
-            TransferData { callee: call.callee, arg_bytes, ..m.transfers[transfer] };
+        m.transfers[transfer] = TransferData {
+            callee: call.callee,
+            arg_bytes,
+            clobbers,
+            is_safepoint,
+            ..m.transfers[transfer]
+        };
         m.outgoing_bytes = m.outgoing_bytes.max(arg_bytes + result_bytes);
         m.calls |= returns;
-        m.blocks[self.block].calls += u32::from(returns);
-        m.changes_pins |= call.conv == CallConv::Fast;
-        self.receive(transfer, &convention.results, results, |offset| {
-            Kind::ReadResult(arg_bytes + offset)
-        })
+        m.blocks[self.block].calls += u32::from(returns && call.conv != CallConv::Runtime);
+        m.changes_pins |= call.conv != CallConv::C;
+        if catches { Ok(()) } else { self.receive_results(transfer, value, arg_bytes) }
+    }
+
+    /// Starts the block that the `try_call` returns to.
+    pub(super) fn results_of_try(&mut self, call: Value) -> Result<()> {
+        let inst = self.inst(call);
+        let transfer =
+            self.transfer(Kind::Results, self.body.calls[inst.call()].conv, Span::default())?;
+        self.receive_results(transfer, call, self.arg_bytes(inst))
+    }
+
+    #[inline]
+    fn arg_bytes(&self, call: &Inst) -> u32 {
+        let (body, call) = (self.body, &self.body.calls[call.call()]);
+        let types = body.list(call.args).iter().map(|&arg| body.ty(arg));
+        Assigner::area(&T::REGISTERS.convention(call.conv).args, types)
+    }
+
+    fn receive_results(&mut self, transfer: Transfer, call: Value, arg_bytes: u32) -> Result<()> {
+        let carriers = &T::REGISTERS.convention(self.out.machine.transfers[transfer].conv).results;
+        let read = |offset| Kind::ReadResult(arg_bytes + offset);
+        self.receive(transfer, carriers, self.body.call_results(call), read)
     }
 
     fn transfer(
@@ -69,7 +106,15 @@ impl<T: Target> Selector<'_, T> {
         conv: CallConv,
         uses: Span,
     ) -> Result<Transfer> {
-        let data = TransferData { uses, defs: Span::default(), conv, callee: None, arg_bytes: 0 };
+        let data = TransferData {
+            uses,
+            defs: Span::default(),
+            conv,
+            callee: None,
+            arg_bytes: 0,
+            clobbers: RegSet::EMPTY,
+            is_safepoint: false,
+        };
         let transfer = self.out.machine.transfers.add(data)?;
         self.push(kind(transfer), Rules::NONE, VReg::NONE, []);
         Ok(transfer)
@@ -99,7 +144,7 @@ impl<T: Target> Selector<'_, T> {
         read: impl Fn(u32) -> Kind,
     ) -> Result<()> {
         let start = self.out.machine.passed.len();
-        let from_c = self.out.machine.transfers[transfer].conv == CallConv::C;
+        let from_c = self.out.machine.transfers[transfer].conv != CallConv::Fast;
         let mut assigner = Assigner::new(carriers);
         for value in values.ids() {
             let ty = self.body.ty(value);

@@ -1,7 +1,7 @@
 //! How many live instructions use each value.
 
 use inlay_base::{IdVec, OutOfMemory, Vec};
-use inlay_ir::{Block, Body, Opcode, Value};
+use inlay_ir::{Block, Body, Opcode, State, Value};
 
 /// Stands for a value whose work another instruction does. Counts stop below it.
 const ABSORBED: u8 = u8::MAX;
@@ -11,6 +11,8 @@ pub(crate) struct Uses {
     counts: IdVec<Value, u8>,
     /// Whether each block makes a call.
     pub calls: IdVec<Block, bool>,
+    /// Whether the values of each frame state have been counted.
+    states: IdVec<State, bool>,
     work: Vec<Value>,
 }
 
@@ -20,6 +22,7 @@ impl Uses {
     pub fn count_all(&mut self, body: &Body) -> Result<(), OutOfMemory> {
         self.counts.reset(body.insts.len(), 0)?;
         self.calls.reset(body.blocks.len(), false)?;
+        self.states.reset(body.states.len(), false)?;
         self.work.clear();
         for block in body.blocks.ids() {
             for root in body.blocks[block].insts.ids() {
@@ -27,7 +30,10 @@ impl Uses {
                 if !inst.must_run() {
                     continue;
                 }
-                self.calls[block] |= inst.op == Opcode::Call;
+                self.calls[block] |= matches!(inst.op, Opcode::Call | Opcode::TryCall);
+                if let Some(state) = inst.state() {
+                    self.add_state(body, state)?;
+                }
                 let mut next = Some(root);
                 while let Some(value) = next {
                     let inst = &body.insts[value];
@@ -40,6 +46,20 @@ impl Uses {
                     next = self.work.pop();
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Counts a state once, however many exits use it. That is enough to stop its values being fused.
+    #[inline(never)]
+    fn add_state(&mut self, body: &Body, state: State) -> Result<(), OutOfMemory> {
+        for state in body.state_chain(state) {
+            if core::mem::replace(&mut self.states[state], true) {
+                break;
+            }
+            body.list(body.states[state].values)
+                .iter()
+                .try_for_each(|&value| self.add(body, value))?;
         }
         Ok(())
     }

@@ -5,12 +5,16 @@ use inlay_ir::{Block, Edge};
 
 use super::store::{Set, State};
 use super::{Proof, Site};
-use crate::machine::VReg;
+use crate::machine::{Kind, VReg};
 
 impl Proof<'_> {
     pub(super) fn edge(&mut self, edge: Edge) -> Result<()> {
         let data = self.input.body.edges[edge];
         self.site = Site::Edge(edge, data.from, data.to);
+        let first = &self.m.insts[self.m.blocks[data.to].insts.start as usize];
+        let is_clear =
+            !matches!(first.kind, Kind::Results(_)) || self.out.moves_on(edge).is_empty();
+        self.require(is_clear, "a move comes between a call and its results", VReg::NONE, None)?;
         self.out.moves_on(edge).iter().try_for_each(|&mv| self.copy(mv))?;
         self.forget_outgoing()?;
         let only_way_in = self.input.body.edges_in(data.to).len() == 1;

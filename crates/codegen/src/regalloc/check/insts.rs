@@ -1,6 +1,6 @@
 //! Running one block's moves and instructions, and checking the rules of each.
 
-use inlay_base::{Id, Result};
+use inlay_base::Result;
 use inlay_ir::{Block, Type};
 
 use super::store::Set;
@@ -14,8 +14,9 @@ impl Proof<'_> {
     pub(super) fn instructions(&mut self, block: Block) -> Result<()> {
         let (mut edits, span) = (self.out.edits_in(block), self.m.blocks[block].insts);
         let insts = &self.m.insts[span.range()];
-        // The arguments are in place from the start, so no move can go before the entry.
-        let first = span.start + u32::from(block == Block::new(0));
+        // Arguments and results are in place from the start, so no move can go before them.
+        let first =
+            span.start + u32::from(matches!(insts[0].kind, Kind::Entry(_) | Kind::Results(_)));
         let in_order = edits.is_sorted_by_key(|edit| edit.before)
             && edits.iter().all(|edit| (first..span.end).contains(&edit.before));
         self.site = Site::Block(block);
@@ -30,8 +31,11 @@ impl Proof<'_> {
                 edits = rest;
             }
             match inst.kind.transfer() {
-                Some(_) => self.transfer(inst, &insts[place + 1..])?,
+                Some(_) => self.transfer(at, inst, &insts[place + 1..])?,
                 None => self.instruction(inst)?,
+            }
+            if inst.kind.is_exit() {
+                self.exit(at, inst)?;
             }
         }
         Ok(())
@@ -121,9 +125,9 @@ impl Proof<'_> {
     }
 
     /// The entry, a call or a return, which the instructions in `later` follow.
-    fn transfer(&mut self, inst: &MInst, later: &[MInst]) -> Result<()> {
+    fn transfer(&mut self, at: u32, inst: &MInst, later: &[MInst]) -> Result<()> {
         let (uses, defs) = self.passed(inst);
-        let is_call = matches!(inst.kind, Kind::Call(_) | Kind::TailCall(_));
+        let is_call = matches!(inst.kind, Kind::Call(_) | Kind::Results(_) | Kind::TailCall(_));
         let loc = |place| match place {
             Passed::Reg(reg) => Loc::Reg(reg),
             Passed::Stack(offset) if is_call => Loc::Outgoing(offset),
@@ -131,9 +135,12 @@ impl Proof<'_> {
         };
         uses.iter().try_for_each(|&(vreg, place)| self.read(loc(place), vreg))?;
         if let Kind::Call(transfer) = inst.kind {
-            let convention = self.input.registers.convention(self.m.transfers[transfer].conv);
-            self.destroy(self.input.available - convention.callee_saved)?;
+            let data = &self.m.transfers[transfer];
+            self.destroy(self.input.available & data.clobbers)?;
             self.forget_outgoing()?;
+            if data.is_safepoint {
+                self.safepoint(at)?;
+            }
         }
         // What arrives on the stack is named by the instruction that fetches it.
         let fetches = later.iter().take_while(|inst| inst.kind.transfer().is_none());
@@ -168,7 +175,7 @@ impl Proof<'_> {
         Err(self.violate(cause, vreg, Some(loc)))
     }
 
-    fn read(&mut self, loc: Loc, vreg: VReg) -> Result<()> {
+    pub(super) fn read(&mut self, loc: Loc, vreg: VReg) -> Result<()> {
         let location = self.locate(loc, self.m.vregs[vreg].ty, vreg)?;
         let cause = match loc {
             Loc::Reg(_) => "a register does not hold the value that is read from it",

@@ -10,11 +10,15 @@
 //! knows of none, and merging adds nothing. A parameter is known to be wherever every edge, after
 //! its moves, has that edge's argument.
 //!
+//! An exit reads the places that it records. So does a safepoint, and then every copy of a reference
+//! that it does not record is forgotten, since the collector would have left it behind.
+//!
 //! The proof uses the contract between selection, allocation and emission, and nothing of how the
 //! allocator works.
 
 mod edges;
 mod insts;
+mod sites;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -90,7 +94,9 @@ pub(crate) struct Checker {
     stale: Vec<u64>,
     /// The words of the outgoing area that hold something.
     outgoing: Vec<usize>,
-    // Scratch space for one edge at a time.
+    /// The locations that may hold a reference during a call, in order.
+    reference_places: Vec<usize>,
+    // Scratch space for one edge or site at a time.
     locations: Vec<usize>,
     members: Vec<VReg>,
     /// What the last check found.
@@ -136,6 +142,7 @@ impl Proof<'_> {
         self.t.stale.reset(body.blocks.len().div_ceil(64), 0)?;
         self.t.homes.clear();
         self.t.outgoing.clear();
+        self.find_reference_places()?;
 
         let mut last_head = Block::new(0);
         for block in body.blocks.ids() {
@@ -146,9 +153,11 @@ impl Proof<'_> {
             for (place, &param) in (0..).zip(m.params(block)) {
                 self.note_definition(param, block, Some(place))?;
             }
-            for inst in &m.insts[m.blocks[block].insts.range()] {
+            for at in m.blocks[block].insts.range() {
+                let (inst, recorded) = (&m.insts[at], self.out.found_at(at as u32));
                 let (uses, defs) = self.passed(inst);
-                for vreg in uses.iter().map(|used| used.0).chain(inst.src) {
+                let recorded = recorded.iter().map(|found| found.vreg);
+                for vreg in uses.iter().map(|used| used.0).chain(inst.src).chain(recorded) {
                     self.note_use(vreg, block, last_head);
                 }
                 for vreg in defs.iter().map(|def| def.0).chain(inst.dst.some()) {

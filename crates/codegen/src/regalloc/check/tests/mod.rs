@@ -6,10 +6,11 @@ mod toy;
 mod walk;
 
 use std::string::ToString;
+use std::sync::LazyLock;
 
 use fastrand::Rng;
-use inlay_base::{Error, Id, Result, Vec};
-use inlay_ir::{Block, Body, Function, Type, text};
+use inlay_base::{Error, Id, Limits, Result, Vec};
+use inlay_ir::{Block, Body, Function, Symbol, Type, text};
 
 use super::Checker;
 use crate::flow::Flow;
@@ -28,8 +29,16 @@ struct Case<'a> {
     out: Allocation,
 }
 
+static LIMITS: LazyLock<Limits> = LazyLock::new(Limits::default);
+
 fn input<'a>(body: &'a Body, flow: &'a Flow) -> Input<'a> {
-    Input { body, flow, registers: Toy::REGISTERS, available: Toy::REGISTERS.allocatable }
+    Input {
+        body,
+        flow,
+        registers: Toy::REGISTERS,
+        available: Toy::REGISTERS.allocatable,
+        limits: &LIMITS,
+    }
 }
 
 impl<'a> Case<'a> {
@@ -38,7 +47,7 @@ impl<'a> Case<'a> {
         let (mut selection, mut allocator) = (Selection::default(), Allocator::default());
         uses.count_all(body).unwrap();
         flow.estimate(body, |block| uses.calls[block]).unwrap();
-        let settings = Settings { pinned: 4, ..Settings::default() };
+        let settings = Settings { pinned: 4, deopt_stub: Some(Symbol(0)), ..Settings::default() };
         selection.select(Toy, body, &mut uses, &settings).unwrap();
         allocator.allocate(input(body, &flow), &mut selection.machine).unwrap();
         Self { body, flow, m: selection.machine, out: allocator.tables.out }
