@@ -1,6 +1,7 @@
 //! The interface through which the embedder supplies memory for code.
 
 use crate::{MemoryError, sync_code};
+use core::ops::Range;
 
 /// A change to code that threads may be running: one byte, or one aligned four-byte word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,15 +102,20 @@ pub unsafe trait CodeMemory {
     /// Override it to synchronise the cores only once.
     ///
     /// # Safety
-    /// The chunk must be a live one from this provider, and the patches within it. Each must be a
+    /// The chunk must be a live one from this provider, `range` within it and the patches within that. Each must be a
     /// change that the processor allows in running code.
-    unsafe fn patch<'a>(
+    unsafe fn patch(
         &mut self,
         chunk: Chunk,
-        mut patches: impl Iterator<Item = Patch<'a>> + Clone,
+        patches: &mut dyn Iterator<Item = Patch<'_>>,
+        range: Range<usize>,
     ) -> Result<(), MemoryError> {
-        // SAFETY: the caller's guarantees carry over.
-        patches.try_for_each(|patch| unsafe { self.write(chunk, patch.offset, patch.bytes) })
+        let _ = range;
+        for patch in patches {
+            // SAFETY: the caller's guarantees carry over.
+            unsafe { self.write(chunk, patch.offset, patch.bytes)? };
+        }
+        Ok(())
     }
 
     /// Takes a chunk back.

@@ -176,9 +176,13 @@ impl<M: CodeMemory> CodeSpace<M> {
     ) -> Result<(), MemoryError> {
         let chunk = self.regions[self.regions_up_to(code.address) - 1].chunk;
         let start = code.address - chunk.run;
-        let patches = patches.map(|patch| Patch { offset: start + patch.offset, ..patch });
+        let mut patches = patches.map(|patch| Patch { offset: start + patch.offset, ..patch });
+        let ranges = patches.clone().map(|patch| patch.offset..patch.offset + patch.bytes.len());
+        let Some(range) = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+            return Ok(());
+        };
         // SAFETY: the chunk holds the code, and the caller vouches for the patches.
-        unsafe { self.memory.patch(chunk, patches) }
+        unsafe { self.memory.patch(chunk, &mut patches, range) }
     }
 
     /// Whether `address` lies in installed code. Like [`Self::trap_site`], this only reads.

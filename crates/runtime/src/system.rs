@@ -53,15 +53,12 @@ unsafe impl CodeMemory for SystemMemory {
         unsafe { replace(chunk, offset..end, unit, |copy, at| copy.store(at, bytes)) }
     }
 
-    unsafe fn patch<'a>(
+    unsafe fn patch(
         &mut self,
         chunk: Chunk,
-        patches: impl Iterator<Item = Patch<'a>> + Clone,
+        patches: &mut dyn Iterator<Item = Patch<'_>>,
+        range: Range<usize>,
     ) -> Result<(), MemoryError> {
-        let ranges = patches.clone().map(|patch| patch.offset..patch.offset + patch.bytes.len());
-        let Some(range) = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
-            return Ok(());
-        };
         let start = range.start;
         // SAFETY: the caller's guarantees carry over, and every patch lies in the range.
         unsafe {
