@@ -60,6 +60,8 @@ pub struct Asm {
     /// Longer than the code, so that a write can always be eight bytes wide.
     buffer: Vec<u8>,
     len: usize,
+    /// Where [`Self::straight_line`] starts.
+    line_start: usize,
     gaps: Vec<Gap>,
     labels: IdVec<Label, Mark>,
     distances: Vec<Distance>,
@@ -80,7 +82,7 @@ pub struct Asm {
 impl Asm {
     /// Empties the buffer for the next function.
     pub fn clear(&mut self) {
-        self.len = 0;
+        (self.len, self.line_start) = (0, 0);
         self.gaps.clear();
         self.labels.clear();
         self.distances.clear();
@@ -136,6 +138,20 @@ impl Asm {
         if let Some(place) = self.labels.get_mut(label.index()) {
             *place = mark;
         }
+        self.end_straight_line();
+    }
+
+    /// The latest bytes, all of which run before the next instruction does. Branches, which were
+    /// not taken, are left out.
+    #[inline]
+    pub fn straight_line(&self) -> &[u8] {
+        self.buffer.get(self.line_start..self.len).unwrap_or_default()
+    }
+
+    /// Empties [`Self::straight_line`].
+    #[inline]
+    pub fn end_straight_line(&mut self) {
+        self.line_start = self.len;
     }
 
     /// Appends a branch to `label`. The target gets `code` back when the distance is known.

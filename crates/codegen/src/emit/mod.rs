@@ -68,6 +68,7 @@ impl Emitter {
             frame,
             handler,
             traps: false,
+            falls_into: Block::NONE,
             settings,
             e,
         };
@@ -91,6 +92,8 @@ struct Writer<'a, T: Target> {
     /// The code that calls the trap handler, if there is one.
     handler: Option<Label>,
     traps: bool,
+    /// The latest block that is entered only from the code just before it, and so needs no label.
+    falls_into: Block,
     settings: &'a Settings,
     e: &'a mut Assembly,
 }
@@ -107,7 +110,9 @@ impl<T: Target> Writer<'_, T> {
             if self.e.layout.wants_alignment(self.flow, self.machine, block) {
                 self.e.asm.align(T::LOOP_ALIGN);
             }
-            self.e.asm.bind(Label::new(block.index()));
+            if block != self.falls_into {
+                self.e.asm.bind(Label::new(block.index()));
+            }
             self.block(block, next)?;
             while last_of_its_part && let Some((label, edge)) = self.e.stubs.pop() {
                 self.e.asm.bind(label);
@@ -231,6 +236,8 @@ impl<T: Target> Writer<'_, T> {
         let to = self.destination(edge);
         if to != next {
             self.target.jump(&mut self.e.asm, Label::new(to.index()));
+        } else if self.body.edges_in(to) == [edge] {
+            self.falls_into = to;
         }
     }
 

@@ -264,6 +264,12 @@ impl<'a, T: Target> Selector<'a, T> {
         value.index() >= self.body.blocks[self.block].insts.start as usize
     }
 
+    /// The instructions after the one being selected, to the end of the function.
+    #[inline]
+    pub fn following(&self) -> &'a [Inst] {
+        self.body.insts.get(self.root.index() + 1..).unwrap_or_default()
+    }
+
     /// The instructions after `value` and before the one being selected.
     #[inline]
     fn between(&self, value: Value) -> &'a [Inst] {
