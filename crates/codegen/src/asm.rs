@@ -262,10 +262,12 @@ impl Asm {
             .extend(self.data.iter().map(|&(start, end)| self.offset(start)..self.offset(end)))?)
     }
 
-    /// A new label, bound here.
+    /// A new label, bound here, that is only for metadata. It leaves the straight line whole, so
+    /// asking for source positions does not change the code.
     pub(crate) fn here(&mut self) -> Label {
-        let label = self.label();
+        let (label, line_start) = (self.label(), self.line_start);
         self.bind(label);
+        self.line_start = line_start;
         label
     }
 

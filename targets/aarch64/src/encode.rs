@@ -6,9 +6,9 @@ use inlay_codegen::reg::Reg;
 use inlay_ir::{TrapCode, Type};
 
 use crate::branch::branch;
-use crate::immediate;
-use crate::moves::{access, add_offset, put_access};
-use crate::registers::{X16, X17};
+use crate::indexed::indexed_access;
+use crate::moves::access;
+use crate::registers::X17;
 use crate::word::*;
 
 /// A selected operation.
@@ -34,6 +34,8 @@ pub struct MemoryOp {
     pub extend: Extension,
     pub shift: u8,
     pub trap: Option<TrapCode>,
+    /// Whether another access soon adds an offset to the same base and index.
+    pub recurs: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -64,26 +66,6 @@ pub fn encode(asm: &mut Asm, op: &Op, Operands { dst, src: [a, b, c], .. }: Oper
         }
         Op::Divide(division) => divide(asm, division, dst, a, b),
     }
-}
-
-/// An instruction has an index or an offset, but not both, so one of them may be added first.
-#[inline]
-fn indexed_access(asm: &mut Asm, op: &MemoryOp, word: Word, base: Reg, index: Reg) {
-    let (shift, offset) = (u32::from(op.shift), op.offset);
-    // The index is often the last to be ready, so it is better to add the offset first.
-    if (shift == 0 || shift == word.scale())
-        && immediate::arithmetic(offset.unsigned_abs().into()).is_some()
-    {
-        let sum = if offset == 0 { base } else { X16 };
-        add_offset(asm, sum, base, offset);
-        return put_access(asm, word.n(sum).indexed(index, op.extend, shift != 0), op.trap);
-    }
-    let sum = match op.extend {
-        Extension::Whole => ADD.shifted(Shift::Lsl, shift),
-        extend => ADD.extended(extend, shift),
-    };
-    sum.wide().d(X17).n(base).m(index).put(asm);
-    access(asm, word, X17, offset, op.trap);
 }
 
 /// The hardware never traps: it gives 0 for a zero divisor, and wraps `MIN / -1`.

@@ -9,6 +9,7 @@ mod frame;
 #[cfg(target_arch = "aarch64")]
 pub mod host;
 mod immediate;
+mod indexed;
 mod link;
 mod moves;
 mod registers;

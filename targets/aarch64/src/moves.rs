@@ -92,6 +92,8 @@ fn float_constant(asm: &mut Asm, ty: Type, dst: Reg, bits: u64) {
     } else {
         let literal = asm.literal(bits);
         branch(asm, LDR_LITERAL.d(dst), literal);
+        // If the literal turns out to be far, the load overwrites both scratch registers.
+        asm.end_straight_line();
     }
 }
 
@@ -118,7 +120,8 @@ pub fn add_offset(asm: &mut Asm, dst: Reg, mut src: Reg, offset: i32) {
     }
 }
 
-/// Loads or stores at `base + offset`. Neither register may be x16, unless that is the one loaded.
+/// Loads or stores at `base + offset`. Unless the offset fits, neither the base nor a stored
+/// register may be x16.
 #[inline(always)]
 pub fn access(asm: &mut Asm, word: Word, base: Reg, offset: i32, trap: Option<TrapCode>) {
     let word = match word.offset(offset) {

@@ -8,7 +8,7 @@
 use core::fmt;
 
 use inlay_codegen::asm::Asm;
-use inlay_codegen::reg::Reg;
+use inlay_codegen::reg::{Reg, RegSet};
 use inlay_ir::{Access, Type};
 
 /// An instruction, or the template of one.
@@ -174,6 +174,14 @@ impl Word {
     #[inline(always)]
     pub(crate) const fn a(self, reg: Reg) -> Self {
         self.field(reg, 10)
+    }
+
+    /// Whether this may change one of the integer registers `regs`. Between prologue and epilogue,
+    /// only a call changes a register other than the one in the result's field.
+    #[inline(always)]
+    pub(crate) fn may_write(self, regs: RegSet) -> bool {
+        let is_control = self.0 >> 26 & 7 == 0b101;
+        is_control || regs.has(Reg::int(self.0 as u8))
     }
 
     /// Makes the integer operands as wide as `ty`.

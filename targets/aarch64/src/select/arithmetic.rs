@@ -23,7 +23,26 @@ pub fn sum(s: &mut S<'_>, inst: &Inst) -> Choice {
         let word = if adds { word } else { word.subtracting() };
         return Choice::new(word, [x, y, source_or_zero(s, addend)]);
     }
+    for (first, second) in [(a, b), (b, a)].into_iter().take(1 + usize::from(adds)) {
+        if let Some((extract, x, count)) = scaled_field(s, second) {
+            let field = Choice::new(extract, [source(s, x)]).compute(s, inst.ty);
+            let word = word.sized(inst.ty).shifted(Shift::Lsl, count);
+            return Choice::new(word, [source_or_zero(s, first), field]);
+        }
+    }
     of_registers(s, word, inst.ty, (a, b), adds).0
+}
+
+/// If `value` is a bit field times a power of two: what extracts the field, from what, and the
+/// power. C compilers write the index of a table this way, as one shift and one mask.
+#[inline(always)]
+fn scaled_field(s: &S<'_>, value: Value) -> Option<(Word, Value, u32)> {
+    let (shifted, mask) = by_constant(s, value, Opcode::And)?;
+    let ((x, count), ty) = (by_count(s, shifted, Opcode::UShr)?, s.body.ty(value));
+    let mask = mask & ty.mask() >> count;
+    let scale = mask.trailing_zeros();
+    let len = immediate::low_ones(mask.checked_shr(scale)?)?;
+    Some((UBFM.extract(ty, count + scale, len), x, scale))
 }
 
 /// `word`, an addition or subtraction, with the constant `c` as its second operand. The opposite

@@ -8,6 +8,9 @@ use crate::encode::{MemoryOp, Op};
 use crate::moves::integer_like;
 use crate::word::{Extension, Word};
 
+/// How many instructions ahead to look for an access that could share part of an address.
+const LOOKAHEAD: usize = 24;
+
 /// Makes `word`, at the address of `inst`, yield `value`.
 #[inline]
 pub fn load(s: &mut S<'_>, value: Value, inst: &Inst, word: Word) {
@@ -53,7 +56,21 @@ fn access(s: &mut S<'_>, inst: &Inst, word: Word, dst: VReg, stored: VReg) {
         Some(&Inst { op: Opcode::Sext, args: [x, ..], .. }) => (x, Extension::Sxtw),
         _ => (index, Extension::Whole),
     };
-    let op = MemoryOp { word, offset: mem.offset, extend, shift: mem.shift, trap: mem.trap };
+    let recurs = index != Value::NONE && mem.offset != 0 && recurs(s, inst);
+    let op =
+        MemoryOp { word, offset: mem.offset, extend, shift: mem.shift, trap: mem.trap, recurs };
     let src = [s.reg(base), s.reg(index), stored];
     s.emit(Op::Access(op), Rules::NONE, dst, src);
+}
+
+/// Whether an access with the same base and index, and an offset, follows before any call.
+#[inline]
+fn recurs(s: &S<'_>, access: &Inst) -> bool {
+    let later = s.following().iter().take(LOOKAHEAD);
+    later.take_while(|inst| inst.op != Opcode::Call).any(|inst| {
+        inst.args[1] == access.args[1]
+            && inst.args[0] == access.args[0]
+            && matches!(inst.op, Opcode::Load | Opcode::Store)
+            && inst.mem().offset != 0
+    })
 }

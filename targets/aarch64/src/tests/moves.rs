@@ -1,7 +1,8 @@
 //! Sequences that make a number or an address, checked by working out what they compute.
 
+use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Code, Operands, Place, RelocKind, Relocate, Source};
+use inlay_codegen::{Callee, Code, Operands, Place, RelocKind, Relocate, Source};
 use inlay_ir::Type::{F32, F64, I32, I64};
 use inlay_ir::{Access, Symbol, TrapCode};
 use yaxpeax_arm::armv8::a64::{Opcode, Operand, ShiftStyle, SizeCode};
@@ -10,6 +11,7 @@ use super::immediates::patterns;
 use super::{assemble, decode, listing, words};
 use crate::Aarch64;
 use crate::encode::{MemoryOp, Op, encode};
+use crate::frame::call;
 use crate::moves::{add_offset, constant, copy};
 use crate::registers::SP;
 use crate::word::{Extension, Word};
@@ -142,7 +144,14 @@ fn every_address_is_reached_with_the_trap_site_on_the_access() {
                 offsets().flat_map(|offset| (0..4).map(move |shift| (offset, shift)))
             {
                 let (word, trap) = (Word::load(I64, access), TrapCode::user(1));
-                let op = Op::Access(MemoryOp { word, offset, extend, shift, trap });
+                let op = Op::Access(MemoryOp {
+                    word,
+                    offset,
+                    extend,
+                    shift,
+                    trap,
+                    recurs: offset % 3 == 0,
+                });
                 let operands =
                     Operands { dst: Reg::int(0), src: [base, index, Reg::NONE], slot: 0 };
                 let code = assemble(|asm| encode(asm, &op, operands));
@@ -154,6 +163,34 @@ fn every_address_is_reached_with_the_trap_site_on_the_access() {
             }
         }
     }
+}
+
+#[test]
+fn a_sum_is_shared_only_while_it_is_sure_to_hold() {
+    let field = |asm: &mut Asm| {
+        let (word, extend) = (Word::load(I32, Access::Full), Extension::Whole);
+        let op = MemoryOp { word, offset: 8, extend, shift: 0, trap: None, recurs: true };
+        let src = [Reg::int(20), Reg::int(3), Reg::NONE];
+        encode(asm, &Op::Access(op), Operands { dst: Reg::int(0), src, slot: 0 });
+    };
+    let sums = |between: &dyn Fn(&mut Asm)| {
+        let code = assemble(|asm| {
+            field(asm);
+            between(asm);
+            field(asm);
+        });
+        listing(&code).matches("add x17, x20, x3").count()
+    };
+    let set = |number| move |asm: &mut Asm| constant(asm, Reg::int(number), 1);
+    assert_eq!([4, 16, 3, 17, 20].map(|number| sums(&set(number))), [1, 1, 2, 2, 2]);
+    assert_eq!(sums(&|asm| call(asm, Callee::Indirect)), 2);
+    assert_eq!(sums(&|asm| call(asm, Callee::Direct(Symbol(0)))), 2);
+    assert_eq!(sums(&|asm| copy(asm, F64, Place::Reg(Reg::float(0)), Source::Bits(0x10001))), 2);
+    let join = |asm: &mut Asm| {
+        let label = asm.label();
+        asm.bind(label);
+    };
+    assert_eq!(sums(&join), 2);
 }
 
 #[test]
