@@ -2,7 +2,7 @@
 //!
 //! An interpreter or compiled code records into each method's [`Counters`]. A [`Profile`] is an
 //! immutable snapshot of them, which the compiler reads and a file can hold. A call that is not
-//! inlined goes through a [`DispatchCache`].
+//! inlined goes through a [`DispatchCache`]. [`text`] has profiles that a person can edit.
 //!
 //! ```
 //! use inlay_ic::{ClassId, Counters, MethodId, Profile, Site, SiteId, SiteKind, State};
@@ -33,6 +33,7 @@ mod dispatch;
 mod live;
 mod model;
 mod profile;
+pub mod text;
 #[expect(unsafe_code)]
 mod trie;
 

@@ -18,6 +18,7 @@ static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
 const METHODS: [u8; 4] = *b"METH";
 const SITES: [u8; 4] = *b"SITE";
 const NAMES: [u8; 4] = *b"NAME";
+const RECEIVERS: [u8; 4] = *b"RECV";
 
 const NO_CALLER: u32 = u32::MAX;
 /// The bytes of a key and its count.
@@ -40,6 +41,9 @@ impl Profile {
         out.section(METHODS, |out| self.write_methods(out))?;
         out.section(SITES, |out| self.write_sites(out))?;
         out.section(NAMES, |out| self.write_names(out))?;
+        if self.names().any(|(id, _)| matches!(id, Named::Receiver { .. })) {
+            out.section(RECEIVERS, |out| self.write_receivers(out))?;
+        }
         out.set_length_before(HEADER_LEN, out.0.len() + CHECKSUM_LEN);
         out.put(&[&CRC.checksum(&out.0).to_le_bytes()])?;
         Ok(out.0)
@@ -76,9 +80,23 @@ impl Profile {
             let (space, id) = match id {
                 Named::Method(method) => (0, method.0),
                 Named::Class(class) => (1, class.0),
+                Named::Receiver { .. } => return Ok(()),
             };
             out.put(&[&[space], &id.to_le_bytes(), &narrow(name.len())?, name.as_bytes()])
         })
+    }
+
+    fn write_receivers(&self, out: &mut Writer) -> Result {
+        self.names().try_for_each(|(id, name)| {
+            let Named::Receiver { method, fingerprint, position } = id else { return Ok(()) };
+            out.put(&[&method.0.to_le_bytes(), &fingerprint.to_le_bytes()])?;
+            out.put(&[&position.to_le_bytes(), &narrow(name.len())?, name.as_bytes()])
+        })
+    }
+
+    /// Whether a file that starts with these bytes is meant to be in this form. No text is.
+    pub fn is_binary(start: &[u8]) -> bool {
+        start.first() == MAGIC.first()
     }
 
     /// Reads the file form of this release or any earlier one.
@@ -103,6 +121,7 @@ impl Profile {
                 METHODS => read_method,
                 SITES => read_site,
                 NAMES => read_name,
+                RECEIVERS => read_receiver,
                 _ => return Err(ProfileError::UnknownSection(tag)),
             };
             while !section.bytes.is_empty() {
@@ -175,6 +194,22 @@ fn read_name(input: &mut Reader<'_>, builder: &mut ProfileBuilder) -> Result {
         ([1], id) => Named::Class(ClassId(id)),
         _ => return malformed(start, "a name is for neither a method nor a class"),
     };
+    read_text(input, builder, id, start)
+}
+
+fn read_receiver(input: &mut Reader<'_>, builder: &mut ProfileBuilder) -> Result {
+    let start = input.offset;
+    let (method, fingerprint, position) = (MethodId(input.u32()?), input.u64()?, input.u32()?);
+    read_text(input, builder, Named::Receiver { method, fingerprint, position }, start)
+}
+
+/// Reads the name that ends the record at `start`.
+fn read_text(
+    input: &mut Reader<'_>,
+    builder: &mut ProfileBuilder,
+    id: Named,
+    start: usize,
+) -> Result {
     let length = input.u32()?.into();
     match str::from_utf8(input.take(length, "a name is longer than its section")?.bytes) {
         Ok(name) => Ok(builder.name(id, name)?),

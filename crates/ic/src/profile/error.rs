@@ -3,6 +3,7 @@
 use inlay_base::OutOfMemory;
 
 use super::Named;
+use crate::text::SyntaxError;
 
 /// Why a profile could not be made, read or written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -14,7 +15,7 @@ pub enum ProfileError {
     /// One id has two names, so its counts may be those of two different things.
     #[error("{0} has two different names")]
     NameConflict(Named),
-    /// A number does not fit its field in the file.
+    /// A number does not fit its field in the file, or a text is past its limit.
     #[error("the profile is too large for its file format")]
     TooLarge,
     /// The bytes do not start as a profile does.
@@ -45,6 +46,9 @@ pub enum ProfileError {
         /// The rule that it breaks.
         cause: &'static str,
     },
+    /// A line of a text profile is malformed.
+    #[error(transparent)]
+    Syntax(SyntaxError),
 }
 
 impl From<OutOfMemory> for ProfileError {

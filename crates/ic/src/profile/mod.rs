@@ -6,6 +6,7 @@
 //!
 //! The tables have one canonical order, so equal profiles have equal tables and equal files.
 
+mod align;
 mod binary;
 mod builder;
 mod dump;
@@ -106,7 +107,7 @@ impl Profile {
         self.names.get(id.into())
     }
 
-    /// Every name: those of methods, then those of classes, by id.
+    /// Every name: those of methods, then of classes, then of receivers, by id.
     pub fn names(&self) -> impl Iterator<Item = (Named, &str)> {
         self.names.iter()
     }

@@ -15,6 +15,15 @@ pub enum Named {
     Method(MethodId),
     /// A class.
     Class(ClassId),
+    /// The class that a virtual call names, by which a text profile finds the call.
+    Receiver {
+        /// The method that the call is in.
+        method: MethodId,
+        /// The hash of its bytecode.
+        fingerprint: u64,
+        /// The call's position.
+        position: u32,
+    },
 }
 
 impl From<MethodId> for Named {
@@ -34,6 +43,9 @@ impl fmt::Display for Named {
         match self {
             Self::Method(method) => method.fmt(f),
             Self::Class(class) => class.fmt(f),
+            Self::Receiver { method, position, .. } => {
+                write!(f, "the receiver at {position} in {method}")
+            }
         }
     }
 }

@@ -67,6 +67,11 @@ impl<'a> MethodProfile<'a> {
         self.record().entries
     }
 
+    /// Whether it is worth compiling ahead: it was entered 100 times, or a site in it ran 1,000.
+    pub fn is_hot(self) -> bool {
+        self.entries() >= 100 || self.sites().any(|site| site.count() >= 1000)
+    }
+
     /// Every site, by position and then kind.
     pub fn sites(self) -> impl ExactSizeIterator<Item = SiteProfile<'a>> + Clone {
         self.site_records().iter().map(move |record| self.view(record))

@@ -7,7 +7,9 @@ mod dispatch;
 #[cfg(feature = "std")]
 mod file;
 mod memory;
+mod resolve;
 mod snapshot;
+mod text;
 
 use fastrand::Rng;
 use inlay_ic::{ClassId, MethodBuilder, MethodId, Profile, ProfileBuilder, Receiver, SiteKind};

@@ -1,6 +1,7 @@
 use std::fmt::Debug;
 
 use inlay_base::{Error, OutOfMemory};
+use inlay_ic::text::TextProfile;
 use inlay_ic::{
     ClassId, Counters, DispatchTable, Key, MethodId, Profile, ProfileError, Site, SiteId, SiteKind,
 };
@@ -8,6 +9,8 @@ use inlay_testkit::ration::{live_bytes, with_allocations};
 
 use crate::VERSION_1;
 use crate::counters::{CALL, calling};
+use crate::resolve::{Program, recorded};
+use crate::text::EVERY_FORM;
 
 const SITES: [Site; 4] = [
     Site::new(0, SiteKind::Virtual),
@@ -72,5 +75,15 @@ fn snapshots_survive_failed_allocations() {
     survives(ProfileError::OutOfMemory, || {
         let profile = Profile::from_bytes(VERSION_1)?;
         profile.merge(&profile.renumber(Some, Some)?)?.to_bytes()
+    });
+}
+
+#[test]
+fn text_profiles_survive_failed_allocations() {
+    let runs = [recorded(0, 1, &["LA;"]), recorded(3, 1, &["LB;"])];
+    survives(ProfileError::OutOfMemory, || {
+        let (recorded, _) = TextProfile::from_profile(&Profile::merge_by_name(&runs)?)?;
+        let text = TextProfile::from_bytes(EVERY_FORM.as_bytes())?.merge(&recorded)?;
+        Ok((text.resolve(&Program(&[(1, "LR;")]))?, text.to_bytes()?))
     });
 }
