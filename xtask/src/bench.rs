@@ -23,7 +23,10 @@ const SMALLEST_MODULE: &[u8] =
 const GNU_TIME: &str = "/usr/bin/time";
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Options {
+    #[command(subcommand)]
+    other: Option<Other>,
     /// How memory accesses are checked; give both for two reports
     #[arg(long, value_parser = BOUNDS, value_delimiter = ',', default_value = "guard")]
     bounds: Vec<String>,
@@ -35,8 +38,17 @@ pub struct Options {
     programs: Vec<String>,
 }
 
+#[derive(clap::Subcommand)]
+enum Other {
+    /// Measure the Java VM beside HotSpot's two compilers
+    Java(crate::java::Options),
+}
+
 /// `cargo xtask bench`.
 pub fn run(options: &Options) -> Result<()> {
+    if let Some(Other::Java(options)) = &options.other {
+        return crate::java::bench(options);
+    }
     let programs = corpus::programs(&options.programs)?;
     shell::require(&[(GNU_TIME, "time")])?;
     let python = install_wasmtime()?;

@@ -49,6 +49,7 @@ pub fn test() -> Result<()> {
         }
     }
     let cross = Cross::prepare(&[EMULATED.triple, BARE_METAL[0], BARE_METAL[1]])?;
+    let jdk = crate::java::Jdk::prepare()?;
     let libraries = workspace::no_std_packages()?;
     let libraries = libraries.iter().flat_map(|name| ["--package", name]);
 
@@ -56,11 +57,17 @@ pub fn test() -> Result<()> {
     steps.run("formatting", || cargo("fmt --all --check").run());
     steps.run("clippy", || cargo(CLIPPY).args(DENY).run());
     steps.run("tests", || cargo(TEST).run());
+    let java = format!("{TEST} --test java -- --ignored");
+    steps.run("Java and Scala programs", || cargo(&java).envs(jdk.variables()).run());
 
     let (name, triple) = (EMULATED.name, EMULATED.triple);
     let emulated = |args: &str| cross.cargo(&format!("{args} --exclude xtask"), triple);
     steps.run(&format!("clippy for {name}"), || emulated(CLIPPY)?.args(DENY).run());
     steps.run(&format!("tests for {name}, under QEMU"), || emulated(TEST)?.run());
+    steps.run(&format!("Java and Scala programs for {name}, under QEMU"), || {
+        let only = ["--test", "java", "--", "--ignored", "programs_"];
+        emulated(TEST)?.args(only).envs(jdk.variables()).run()
+    });
 
     for triple in BARE_METAL {
         steps.run(&format!("no_std build for {triple}"), || {

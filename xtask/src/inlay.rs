@@ -48,8 +48,15 @@ impl Inlay {
 
     /// `inlay ACTION --bounds BOUNDS`, to which the caller adds files.
     pub fn command(&self, action: &str, bounds: &str) -> Command {
+        let mut command = self.start(action);
+        command.args(["--bounds", bounds]);
+        command
+    }
+
+    /// `inlay ACTION`.
+    pub fn start(&self, action: &str) -> Command {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).args([action, "--bounds", bounds]);
+        command.args(&self.words[1..]).arg(action);
         command
     }
 }

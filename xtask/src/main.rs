@@ -7,6 +7,7 @@ mod check;
 mod corpus;
 mod cross;
 mod inlay;
+mod java;
 mod report;
 mod shell;
 mod workspace;
@@ -32,7 +33,7 @@ enum Task {
         /// The programs to take [default: all]
         names: Vec<String>,
     },
-    /// Measure Inlay beside Cranelift and native code
+    /// Measure Inlay beside Cranelift and native code, or with `java` beside HotSpot
     Bench(bench::Options),
 }
 

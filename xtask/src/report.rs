@@ -22,7 +22,7 @@ pub struct Row {
     pub stages_ms: Vec<(String, f64)>,
 }
 
-struct Column {
+pub struct Column {
     title: String,
     /// One for each program.
     values: Vec<Option<f64>>,
@@ -31,11 +31,11 @@ struct Column {
 }
 
 impl Column {
-    fn new(title: &str, rows: &[Row], value: impl Fn(&Row) -> Option<f64>) -> Self {
+    pub fn new<R>(title: &str, rows: &[R], value: impl Fn(&R) -> Option<f64>) -> Self {
         Self { title: title.into(), values: rows.iter().map(value).collect(), is_ratio: false }
     }
 
-    fn over(&self, other: &Self) -> Self {
+    pub fn over(&self, other: &Self) -> Self {
         let ratio = |(a, b): (&Option<f64>, &Option<f64>)| Some((*a)? / (*b)?);
         let values = self.values.iter().zip(&other.values).map(ratio);
         let values = values.map(|ratio| ratio.filter(|ratio| ratio.is_normal())).collect();
@@ -93,8 +93,15 @@ pub fn render(rows: &[Row]) -> String {
     text + &table("Inlay's stages, ms", rows, &stages.iter().collect::<Vec<_>>())
 }
 
-fn table(title: &str, rows: &[Row], columns: &[&Column]) -> String {
-    let names = rows.iter().map(|row| row.name.replace('|', "\\|"));
+impl AsRef<str> for Row {
+    fn as_ref(&self) -> &str {
+        &self.name
+    }
+}
+
+/// One table, with a line for each name in `rows`.
+pub fn table(title: &str, rows: &[impl AsRef<str>], columns: &[&Column]) -> String {
+    let names = rows.iter().map(|row| row.as_ref().replace('|', "\\|"));
     let names = once(title.into()).chain(names).chain(["geometric mean".into()]).collect();
     let has_mean = columns.iter().any(|column| column.is_ratio);
     let mut lines = vec![String::from("|"); 1 + rows.len() + usize::from(has_mean)];

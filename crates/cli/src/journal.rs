@@ -16,8 +16,11 @@ pub struct Journal<'a> {
 
 impl<'a> Journal<'a> {
     pub fn new(options: &'a InlineOptions) -> Self {
-        let xml = options.log.as_deref().map(|path| (path, XML_START.into()));
-        Self { xml, trees: options.print_inlining.then(String::new) }
+        Self::to(options.log.as_deref(), options.print_inlining)
+    }
+
+    pub fn to(log: Option<&'a Path>, print_trees: bool) -> Self {
+        Self { xml: log.map(|path| (path, XML_START.into())), trees: print_trees.then(String::new) }
     }
 
     /// Adds one compilation. One that had no call to decide on has no tree.

@@ -4,6 +4,7 @@ mod compile;
 mod failure;
 mod input;
 mod ir;
+mod java;
 #[allow(dead_code)]
 mod journal;
 mod native;
@@ -25,7 +26,7 @@ use crate::options::{Cli, Command, Common};
 use crate::stats::Stats;
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::parse_from(java::respelt_arguments()).command;
     let mut stats = Stats::default();
     let outcome = match &command {
         Command::Run { common, args } => run(common, args, &mut stats),
@@ -34,6 +35,8 @@ fn main() -> ExitCode {
         }
         Command::Wast { files, engine } => wasm::scripts(files, engine),
         Command::Profile(action) => profile::command(action),
+        Command::Java(options) => java::run(options),
+        Command::Ctw(options) => java::compile_world(options),
     };
     let status = outcome.err().map_or(0, Failure::report);
     if let Command::Run { common, .. } | Command::Compile { common, .. } = &command

@@ -46,6 +46,10 @@ pub enum Command {
         #[command(flatten)]
         engine: EngineOptions,
     },
+    /// Run a Java or Scala program that you trust
+    Java(crate::java::JavaOptions),
+    /// Compile every method in a jar, and run nothing
+    Ctw(crate::java::WorldOptions),
     /// Validate, print or sum profiles
     #[command(subcommand)]
     Profile(ProfileAction),

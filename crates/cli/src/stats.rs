@@ -75,7 +75,7 @@ impl Stats {
         result
     }
 
-    fn add(&mut self, key: &'static str, value: impl ToString) {
+    pub fn add(&mut self, key: &'static str, value: impl ToString) {
         self.fields.push((key, value.to_string()));
     }
 }
@@ -86,7 +86,7 @@ impl fmt::Display for Stats {
     }
 }
 
-fn milliseconds(time: Duration) -> String {
+pub fn milliseconds(time: Duration) -> String {
     format!("{:.3}", time.as_secs_f64() * 1e3)
 }
 

@@ -1,0 +1,244 @@
+//! Runs Java programs, and compiles whole jars.
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum};
+use inlay_jit::aarch64::Aarch64;
+use inlay_jit::x86_64::X86_64;
+use inlay_vm_java::{Config, Event, Finished, Stress};
+
+use crate::failure::{Failure, Outcome};
+use crate::journal::Journal;
+use crate::options::Arch;
+use crate::output;
+use crate::stats::{Stats, milliseconds};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+/// What `java` and `ctw` share.
+#[derive(Args)]
+pub struct VmOptions {
+    /// Folders and jars, separated by colons; also spelt -cp and -classpath
+    #[arg(long, value_name = "PATH")]
+    class_path: Option<OsString>,
+    /// Inline no call
+    #[arg(long)]
+    no_inline: bool,
+    /// Run the IR verifier and the register allocator's checker on every function
+    #[arg(long)]
+    check: bool,
+    /// Write each compilation's inlining decisions to this file, as XML
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Print each method's inlining tree on standard error
+    #[arg(long)]
+    print_inlining: bool,
+    /// End standard error with one line of JSON: times, sizes and counts
+    #[arg(long)]
+    stats: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum StressMode {
+    /// Fail each guard in turn
+    Guards,
+    /// Collect at every allocation
+    Collect,
+    /// Invalidate compiled code whenever it calls the interpreter
+    Invalidate,
+}
+
+#[derive(Args)]
+pub struct JavaOptions {
+    #[command(flatten)]
+    vm: VmOptions,
+    /// Use no compiled code: give the reference result
+    #[arg(long)]
+    interpret: bool,
+    /// How many calls make a method hot [default: 500]
+    #[arg(long, value_name = "CALLS")]
+    threshold: Option<u32>,
+    /// Test the compiler, at a great cost in speed
+    #[arg(long, value_name = "MODE", value_delimiter = ',')]
+    stress: Vec<StressMode>,
+    /// Set a system property
+    #[arg(short = 'D', value_name = "NAME=VALUE")]
+    properties: Vec<String>,
+    /// The most that live objects may take, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(2..=1 << 20))]
+    heap: u32,
+    /// The class whose main method runs, and the program's arguments
+    #[arg(value_name = "MAIN", required = true, trailing_var_arg = true)]
+    words: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct WorldOptions {
+    /// A jar, a jmod or a folder of classes
+    jar: PathBuf,
+    #[command(flatten)]
+    vm: VmOptions,
+    /// The instruction set
+    #[arg(long, value_enum, default_value_t = Arch::HOST)]
+    target: Arch,
+    /// The first class to compile, counting from 1 in order of name; earlier ones are only loaded
+    #[arg(long, value_name = "N", default_value = "1")]
+    start_at: NonZeroUsize,
+    /// The last class to compile
+    #[arg(long, value_name = "N")]
+    stop_at: Option<NonZeroUsize>,
+    /// Print a line for each method: its class's number, its name, and its code's size and hash
+    #[arg(long)]
+    list: bool,
+}
+
+/// The command line, with the JDK's spellings of `--class-path` replaced.
+pub fn respelt_arguments() -> impl Iterator<Item = OsString> {
+    let applies = std::env::args_os().nth(1).is_some_and(|it| it == "java" || it == "ctw");
+    let is_short = move |word: &OsString| applies && (word == "-cp" || word == "-classpath");
+    std::env::args_os().map(move |word| if is_short(&word) { "--class-path".into() } else { word })
+}
+
+impl VmOptions {
+    fn config(&self, default_path: &[&str]) -> Outcome<Config> {
+        let mut config = Config::new(inlay_vm_java::find_jdk().map_err(failure)?);
+        let entry = |path: PathBuf| if path.as_os_str().is_empty() { ".".into() } else { path };
+        config.class_path = match &self.class_path {
+            Some(path) => std::env::split_paths(path).map(entry).collect(),
+            None => default_path.iter().map(PathBuf::from).collect(),
+        };
+        Ok(config)
+    }
+
+    /// Runs a VM with its log, and prints any error and then the statistics, which must come last.
+    fn run(
+        &self,
+        mut config: Config,
+        mut stats: Stats,
+        work: impl FnOnce(Config) -> Finished<i32>,
+    ) -> Outcome {
+        (config.inline, config.self_check) = (!self.no_inline, self.check);
+        let log = self.log.clone().map(|path| &*path.leak());
+        for input in &config.class_path {
+            output::keep_apart(("--log", log), [("the class path", Some(&**input))])?;
+        }
+        let journal = Arc::new(Mutex::new(Some(Journal::to(log, self.print_inlining))));
+        let shared = journal.clone();
+        config.log = Some(Arc::new(move |log, names| {
+            shared.lock().iter_mut().flat_map(|it| it.as_mut()).for_each(|it| it.add(log, names));
+        }));
+        let Finished { outcome, stats: counts } = stats.running(|| work(config));
+        let status = outcome.map_or_else(|error| failure(error).report(), |status| status as u8);
+        let logged =
+            journal.lock().ok().and_then(|mut it| it.take()).map_or(Ok(()), Journal::finish);
+        let status = logged.map_or_else(Failure::report, |()| status);
+        if self.stats {
+            stats.add("compile_ms", milliseconds(counts.compile_time));
+            for (key, count) in [
+                ("code_bytes", counts.code_bytes),
+                ("bytecode_bytes", counts.bytecode_bytes),
+                ("methods", counts.compiled + counts.failed),
+                ("compiled", counts.compiled),
+                ("failed", counts.failed),
+                ("inlined", counts.inlined),
+                ("deopts", counts.deopts),
+                ("invalidations", counts.invalidations),
+                ("osr_entries", counts.osr_entries),
+                ("collections", counts.collections),
+            ] {
+                stats.add(key, count);
+            }
+            output::note(stats);
+        }
+        if status == 0 { Ok(()) } else { Err(Failure::Status(status)) }
+    }
+}
+
+fn failure(error: inlay_vm_java::Error) -> Failure {
+    Failure::Input(error.to_string())
+}
+
+pub fn run(options: &JavaOptions) -> Outcome {
+    let mut config = options.vm.config(&["."])?;
+    config.heap_bytes = (options.heap as usize) << 20;
+    let properties = options.properties.iter().map(|it| it.split_once('=').unwrap_or((it, "")));
+    config.properties = properties.map(|(name, value)| (name.into(), value.into())).collect();
+    config.interpret = options.interpret;
+    config.threshold = options.threshold.unwrap_or(config.threshold);
+    let [guards, collect, invalidate] =
+        [StressMode::Guards, StressMode::Collect, StressMode::Invalidate]
+            .map(|mode| options.stress.contains(&mode));
+    config.stress = Stress { guards, collect, invalidate };
+    // The program gets its arguments as they were typed.
+    let typed = std::env::args_os().skip(std::env::args_os().len() - options.words.len());
+    let words: Vec<_> = typed.map(|word| word.to_string_lossy().into_owned()).collect();
+
+    let mut stats = Stats::default();
+    stats.after_guest = true;
+    // SAFETY: the user has asked for this program to be run, and the manual says to trust it.
+    options
+        .vm
+        .run(config, stats, |config| unsafe { inlay_vm_java::run(config, &words[0], &words[1..]) })
+}
+
+pub fn compile_world(options: &WorldOptions) -> Outcome {
+    let range = options.start_at.get()..=options.stop_at.map_or(usize::MAX, NonZeroUsize::get);
+    output::keep_apart(("--log", options.vm.log.as_deref()), [("the jar", Some(&*options.jar))])?;
+    if range.is_empty() {
+        return Err(Failure::Usage("--stop-at is before --start-at".into()));
+    }
+    options.vm.run(options.vm.config(&[])?, Stats::default(), |config| {
+        let (mut class, mut classes, mut skipped) = ((0, String::new()), 0, 0);
+        let mut last_note = Instant::now();
+        let mut printed = Ok(());
+        let report = &mut |event: Event<'_>| match event {
+            Event::Class { number, of, name } => {
+                (class, classes) = ((number, name.into()), classes + 1);
+                if last_note.elapsed() > PROGRESS_INTERVAL {
+                    output::note(format_args!("class {number} of {of}: {name}"));
+                    last_note = Instant::now();
+                }
+            }
+            Event::Skipped(cause) => {
+                skipped += 1;
+                output::note(format_args!("warning: skipped {}: {cause}", class.1));
+            }
+            Event::Failed(cause) => {
+                output::note(format_args!("error: {cause}\n  to reproduce: {}", options.command(class.0)));
+            }
+            Event::Compiled { method, bytes, hash } if options.list && printed.is_ok() => {
+                printed = output::print(format_args!("{} {method} {bytes} {hash:016x}\n", class.0));
+            }
+            Event::Compiled { .. } => {}
+        };
+        let Finished { outcome, stats } = match options.target {
+            Arch::X86_64 => inlay_vm_java::compile_world(config, &options.jar, X86_64::default(), range, report),
+            Arch::Aarch64 => inlay_vm_java::compile_world(config, &options.jar, Aarch64::default(), range, report),
+        };
+        let (compiled, failed) = (stats.compiled, stats.failed);
+        let outcome = outcome.map(|()| {
+            let summary = format_args!("{classes} classes, {skipped} skipped; {compiled} methods compiled, {failed} failed\n");
+            let printed = printed.and_then(|()| output::print(summary));
+            printed.map_or_else(Failure::report, |()| (failed > 0).into()).into()
+        });
+        Finished { outcome, stats }
+    })
+}
+
+impl WorldOptions {
+    /// The command that compiles just one class, in the same way.
+    fn command(&self, class: usize) -> String {
+        let quoted = |word: &OsStr| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''"));
+        let target = self.target.to_possible_value().unwrap_or_default();
+        let mut command =
+            format!("inlay ctw {} --target {}", quoted(self.jar.as_ref()), target.get_name());
+        command.extend(self.vm.class_path.iter().map(|path| format!(" -cp {}", quoted(path))));
+        command.extend(self.vm.check.then_some(" --check"));
+        command.extend(self.vm.no_inline.then_some(" --no-inline"));
+        format!("{command} --start-at {class} --stop-at {class}")
+    }
+}

@@ -1,0 +1,224 @@
+//! Compares `inlay java` with the JDK on the programs in `tests/java`, and tries `inlay ctw`.
+//!
+//! The ignored tests need a JDK 17 and Debian's Scala. `cargo xtask test` installs those and runs them.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{fs, thread};
+
+use common::{Folder, Printed, finish};
+
+const SCALA: &str = "/usr/share/java/scala-library.jar";
+
+static JDK: LazyLock<PathBuf> = LazyLock::new(|| inlay_vm_java::find_jdk().unwrap());
+
+/// The folder of compiled programs.
+static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/java");
+    let classes = Path::new(env!("CARGO_TARGET_TMPDIR")).join("java");
+    let _ = fs::remove_dir_all(&classes);
+    fs::create_dir_all(&classes).unwrap();
+    let compile = |compiler: &mut Command, extension: &str| {
+        let files = fs::read_dir(&sources).unwrap().map(|entry| entry.unwrap().path());
+        let files = files.filter(|path| path.extension().is_some_and(|it| it == extension));
+        let (status, out, err) =
+            finish(compiler.args(["-encoding", "UTF-8", "-d"]).arg(&classes).args(files));
+        assert_eq!(status, 0, "{out}{err}");
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| compile(Command::new("scalac").arg("-nobootcp"), "scala"));
+        compile(&mut Command::new(JDK.join("bin/javac")), "java");
+    });
+    classes
+});
+
+/// A folder with a link to the compiled programs, named `classes`.
+fn folder() -> Folder {
+    let folder = Folder::with(&[]);
+    std::os::unix::fs::symlink(&*CLASSES, folder.0.path().join("classes")).unwrap();
+    folder
+}
+
+/// Takes the line of statistics off the end of what was printed.
+fn split_stats((status, out, err): Printed) -> (Printed, impl Fn(&str) -> u64) {
+    let (err, stats) = err.rsplit_once('{').unwrap_or_else(|| panic!("no statistics in {err}"));
+    let stats = stats.to_owned();
+    let count = move |key: &str| {
+        let rest = stats.split_once(&format!("\"{key}\": ")).unwrap().1;
+        rest.split([',', '}']).next().unwrap().parse().unwrap()
+    };
+    ((status, out, err.strip_suffix('\n').unwrap_or(err).into()), count)
+}
+
+/// Ways to run, each with a count that shows that it had its effect.
+const MODES: [(&str, Option<&str>); 6] = [
+    ("--interpret", None),
+    ("--check", Some("inlined")),
+    ("--check --threshold 3", Some("invalidations")),
+    ("--check --threshold 20 --stress guards", Some("deopts")),
+    ("--threshold 20 --stress invalidate", Some("invalidations")),
+    ("--threshold 20 --stress collect", Some("collections")),
+];
+
+fn agrees_with_the_jdk(program: &str, modes: &[(&str, Option<&str>)]) {
+    let folder = folder();
+    let arguments = format!("-cp classes:{SCALA} -Danswer=42 {program} one --two -cp");
+    let mut java = Command::new(JDK.join("bin/java"));
+    java.args(["-Xmx32m", "-XX:-OmitStackTraceInFastThrow", "-Dfile.encoding=UTF-8"]);
+    java.args(["-Duser.language=en", "-Duser.country=US"]).env_remove("JAVA_TOOL_OPTIONS");
+    let expected = finish(java.args(arguments.split(' ')).current_dir(&folder.0));
+    assert!(!expected.1.is_empty(), "{expected:?}");
+    for (mode, effect) in modes {
+        let line = format!("java --stats --heap 32 {mode} {arguments}");
+        let (printed, count) = split_stats(folder.inlay(&line));
+        assert_eq!(printed, expected, "{line}");
+        assert_eq!(count("failed"), 0, "{line}");
+        assert!(effect.map_or(count("compiled") == 0, |key| count(key) > 0), "{line}");
+    }
+}
+
+macro_rules! needing_a_jdk {
+    ($(fn $name:ident() $body:block)*) => {$(
+        #[test]
+        #[ignore = "needs a JDK 17 and Scala: run `cargo xtask test`"]
+        fn $name() $body
+    )*};
+}
+
+needing_a_jdk! {
+    fn programs_use_the_language() {
+        agrees_with_the_jdk("Language", &MODES);
+    }
+
+    fn programs_throw_and_catch() {
+        agrees_with_the_jdk("Exceptions", &MODES);
+    }
+
+    fn programs_use_the_class_library() {
+        agrees_with_the_jdk("Library", &MODES);
+    }
+
+    fn programs_fill_the_heap() {
+        // Copying a full heap at each allocation would take hours.
+        agrees_with_the_jdk("Memory", &MODES[..5]);
+    }
+
+    fn programs_outlive_their_profiles() {
+        agrees_with_the_jdk("Speculation", &MODES);
+    }
+
+    fn programs_in_scala_run() {
+        agrees_with_the_jdk("ScalaCollections", &MODES);
+    }
+
+    fn the_log_and_the_counts_show_each_mechanism() {
+        let folder = folder();
+        let line = "java --stats --log log.xml -cp classes Speculation";
+        let (_, count) = split_stats(folder.inlay(line));
+        for key in ["compiled", "inlined", "deopts", "invalidations", "osr_entries", "code_bytes"] {
+            assert!(count(key) > 0, "{key}");
+        }
+        assert!(count("invalidations") < 40, "recompiling must come to an end");
+        let log = folder.read("log.xml");
+        assert_eq!(log.matches("<compilation ").count() as u64, count("compiled"));
+        assert!(log.starts_with("<?xml") && log.ends_with("</inlay_log>\n"));
+        for words in [["Shape.area", "assumed"], ["$$Lambda$", "dispatcher"], ["Math.min", "trivial"]] {
+            assert!(log.lines().any(|line| words.iter().all(|it| line.contains(it))), "{words:?}");
+        }
+    }
+
+    fn what_is_unsupported_is_named_and_passes_every_handler() {
+        let folder = folder();
+        for mode in ["--interpret", "--threshold 10"] {
+            let line = |feature| format!("java {mode} -cp classes Unsupported {feature}");
+            for feature in ["threads", "files", "reflection"] {
+                folder.fails(&line(feature), 1, &format!("error: unsupported: {feature}\n\tat "));
+            }
+            folder.fails(&line("native"), 1, "the native method Unsupported.outside()V");
+            folder.fails(&line("exit"), 7, "");
+        }
+    }
+
+    fn a_missing_or_damaged_class_is_named() {
+        let folder = folder();
+        folder.fails("java -cp classes Absent", 1, "main class Absent: java.lang.NoClassDef");
+        folder.fails("java -cp classes Unsupported$Gone", 1, "has no `public static void main");
+        folder.fails("java -cp absent.jar Main", 1, "absent.jar: No such file");
+        folder.fails("java -cp classes/Memory.class Main", 1, "Memory.class: not a jar");
+
+        let gone = folder.0.path().join("Unsupported$Gone.class");
+        fs::copy(CLASSES.join("Unsupported.class"), gone.with_file_name("Unsupported.class")).unwrap();
+        let fails_with = |message: &str| {
+            let (status, out, _) = folder.inlay("java Unsupported class");
+            assert!(status == 1 && out.contains(message), "{message} is not in {out}");
+        };
+        fails_with("NoClassDefFoundError: Unsupported$Gone");
+        folder.prints("ctw .");
+
+        let whole = fs::read(CLASSES.join("Unsupported$Gone.class")).unwrap();
+        let returns_one = whole.windows(2).rposition(|code| code == [0x04, 0xac]).unwrap();
+        for (at, byte, message) in [
+            (0, 0, "ClassFormatError: Unsupported$Gone in ."),
+            (7, 65, "has version 65, and the newest is 61"),
+            (returns_one, 0, "Gone.value()I at 1: an instruction lacks an operand"),
+        ] {
+            let mut damaged = whole.clone();
+            damaged[at] = byte;
+            fs::write(&gone, damaged).unwrap();
+            fails_with(message);
+        }
+        let (status, _, err) = folder.inlay("ctw . --check");
+        assert!(status == 1 && err.contains("--check --start-at 2 --stop-at 2"), "{err}");
+    }
+
+    fn damage_anywhere_in_a_class_is_no_crash() {
+        let whole = fs::read(CLASSES.join("Exceptions.class")).unwrap();
+        let folder = Folder::with(&[]);
+        for at in (0..whole.len()).step_by(whole.len() / 24) {
+            let mut damaged = whole.clone();
+            damaged[at] ^= 1 << (at % 8);
+            fs::write(folder.0.path().join("Exceptions.class"), damaged).unwrap();
+            let (status, _, err) = folder.inlay("ctw . --no-inline");
+            assert!(status < 2, "byte {at}: {err}");
+        }
+    }
+
+    fn where_compiling_starts_changes_no_code() {
+        let folder = folder();
+        let list = |range: &str| folder.prints(&format!("ctw {SCALA} --list --stop-at 420 {range}"));
+        let (whole, part) = (list(""), list("--start-at 400"));
+        let methods = |list: &str| list[..list.trim_end().rfind('\n').unwrap()].to_owned();
+        assert!(part.starts_with("400 ") && part.lines().count() > 50, "{part}");
+        assert!(methods(&whole).ends_with(&methods(&part)));
+        folder.fails(&format!("ctw {SCALA} --start-at 9999"), 1, "none is number 9999");
+        folder.fails(&format!("ctw {SCALA} --start-at 3 --stop-at 2"), 2, "is before");
+    }
+
+    fn the_world_compiles_for_x86_64() {
+        compiles_the_world("x86_64");
+    }
+
+    fn the_world_compiles_for_aarch64() {
+        compiles_the_world("aarch64");
+    }
+}
+
+fn compiles_the_world(target: &str) {
+    for jar in [&*JDK.join("jmods/java.base.jmod"), SCALA.as_ref()] {
+        let line = format!("ctw {} --check --stats --target {target}", jar.display());
+        let ((status, out, err), count) = split_stats(Folder::with(&[]).inlay(&line));
+        assert!(status == 0 && out.contains(" 0 skipped"), "{out}{err}");
+        assert!(count("compiled") > 30_000 && count("inlined") > 30_000, "{out}");
+    }
+}
+
+#[test]
+fn a_folder_that_is_no_jdk_is_named() {
+    let folder = Folder::with(&[]);
+    let (status, _, err) = finish(folder.command("java Main").env("JAVA_HOME", "/nowhere"));
+    assert!(status == 1 && err.contains("/nowhere: this is not a JDK 17"), "{err}");
+    folder.fails("java", 2, "<MAIN>");
+}

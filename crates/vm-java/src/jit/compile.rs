@@ -1,0 +1,139 @@
+//! Compiles one method, for any target.
+
+use std::time::Instant;
+
+use inlay_jit::front::{History, Parsed, Parser, Request};
+use inlay_jit::ic::{Counters, MethodId, Profile};
+use inlay_jit::inline::{DefaultPolicy, NoInlining, Policy};
+use inlay_jit::{Code, Compiler, Settings, Signature, Target, Type};
+
+use super::Helper;
+use crate::class::Method;
+use crate::code::Op;
+use crate::translate::Translator;
+use crate::vm::{Map, Vm};
+
+/// How much bytecode a snapshot of the profile covers, beside that of the compiled method.
+const SNAPSHOT_BYTES: u32 = 12_000;
+
+pub struct Pipeline<T: Target> {
+    parser: Parser,
+    pub compiler: Compiler<T>,
+    pub settings: Settings,
+    pub history: History,
+}
+
+impl<T: Target> Pipeline<T> {
+    pub fn new(target: T, self_check: bool) -> Self {
+        let mut settings = Settings::default();
+        (settings.pinned, settings.safepoints, settings.self_check) = (1, true, self_check);
+        settings.deopt_stub = Some(Helper::Deoptimize.symbol());
+        let (parser, compiler) = (Parser::new(), Compiler::new(target));
+        Self { parser, compiler, settings, history: History::default() }
+    }
+
+    /// Compiles `method`, to be entered at the loop at `start` if that is given, and lets `finish`
+    /// install the code. It also keeps the statistics and the log.
+    pub fn compile<R>(
+        &mut self,
+        vm: &Vm,
+        (method, start): (&'static Method, Option<u32>),
+        finish: impl FnOnce(&Code, Parsed<'_>) -> Result<R, String>,
+    ) -> Result<R, String> {
+        let started = Instant::now();
+        let profile = snapshot(vm, method);
+        let running = Signature::fast(&[Type::I64], method.result.as_slice());
+        let signature = if start.is_some() { running } else { method.signature() };
+        let mut request = Request::new(MethodId(method.id), signature);
+        (request.start, request.profile, request.history) =
+            (start, profile.as_ref(), Some(&self.history));
+        let default = DefaultPolicy::default();
+        let policy: &dyn Policy = if vm.config.inline { &default } else { &NoInlining };
+
+        let parsed = self.parser.parse(&mut Translator(vm), policy, request);
+        let outcome = parsed.map_err(|error| error.to_string()).and_then(|parsed| {
+            let code = self
+                .compiler
+                .compile(parsed.function, &self.settings)
+                .map_err(|it| it.to_string())?;
+            Ok((finish(code, parsed)?, parsed, code.bytes.len()))
+        });
+        let mut stats = vm.stats.borrow_mut();
+        stats.compile_time += started.elapsed();
+        let (result, parsed, size) = outcome.inspect_err(|_| stats.failed += 1)?;
+        let bodies = parsed.table.methods().filter_map(|id| vm.method(id.0).body.get());
+        stats.bytecode_bytes += bodies.map(|body| u64::from(body.size)).sum::<u64>();
+        stats.code_bytes += size as u64;
+        stats.compiled += 1;
+        stats.inlined += parsed.log.inlined() as u64;
+        if let Some(log) = &vm.config.log {
+            let names =
+                |id: MethodId, out: &mut dyn std::fmt::Write| write!(out, "{}", vm.method(id.0));
+            log(parsed.log, &names);
+        }
+        Ok(result)
+    }
+}
+
+/// The profiles of `root` and of the methods that it may come to inline, nearest first.
+fn snapshot(vm: &Vm, root: &'static Method) -> Option<Profile> {
+    let root_counters = *root.counters.get().filter(|it| it.entry_counter().get() > 0)?;
+    let largest = DefaultPolicy::default().hot_size;
+    // A method is listed once for its own counters, and once for each caller's copy of them.
+    let mut queue: Vec<(&'static Method, &'static Counters)> = vec![(root, root_counters)];
+    let mut seen = Map::from_iter([(std::ptr::from_ref(root_counters), ())]);
+    let (mut next, mut bytes) = (0, 0);
+    while let Some(&(method, counters)) = queue.get(next).filter(|_| bytes < SNAPSHOT_BYTES) {
+        next += 1;
+        let body = method.body.get()?;
+        for (op, note) in body.ops.iter().zip(&body.notes) {
+            let mut add = |callee: &'static Method| {
+                let Some(size) = callee.body.get().map(|it| it.size).filter(|&it| it <= largest)
+                else {
+                    return;
+                };
+                for counters in [callee.counters(), counters.callee(note.site, callee.counters())] {
+                    if counters.entry_counter().get() > 0 && seen.insert(counters, ()).is_none() {
+                        queue.push((callee, counters));
+                        bytes += size;
+                    }
+                }
+            };
+            let closure = match op {
+                Op::New { class, .. } => class.target.get().copied(),
+                Op::GetStatic { field, .. } => {
+                    field.target.get().and_then(|field| vm.class_in(field))
+                }
+                Op::Call { call, .. } => {
+                    let Some(target) = call.link.target.get() else { continue };
+                    if counters.call_counter(note.site).is_some_and(|count| count.get() > 0) {
+                        add(target.method);
+                    }
+                    let receivers =
+                        counters.cache(note.site).into_iter().flat_map(|it| it.receivers());
+                    receivers
+                        .filter_map(|it| vm.select(target, vm.class(it.key.0)))
+                        .for_each(&mut add);
+                    None
+                }
+                _ => None,
+            };
+            // A call on a closure of known class binds with no help from the profile.
+            closure
+                .filter(|it| it.is_closure)
+                .into_iter()
+                .flat_map(|it| it.methods())
+                .for_each(add);
+        }
+    }
+    let shared = queue.iter().filter(|(method, it)| std::ptr::eq(method.counters(), *it));
+    Profile::from_counters(shared.map(|it| it.1)).ok()
+}
+
+impl Vm {
+    /// The class of the object in a static field.
+    fn class_in(&self, field: &crate::class::Field) -> Option<&'static crate::class::Class> {
+        let object = (field.kind == crate::kind::Kind::Ref).then(|| self.root(field.offset))?;
+        (!object.is_null()).then(|| self.class_of(object))
+    }
+}

@@ -1,0 +1,239 @@
+//! Tiering: when to compile, how compiled code is entered, and when it is thrown away.
+//!
+//! Compiled code calls every method through a table of entries. An entry holds the method's code,
+//! or else the adapter for its signature, which calls the interpreter.
+
+pub mod compile;
+mod deopt;
+mod helpers;
+
+use std::cell::{Cell, OnceCell, RefCell};
+
+use inlay_jit::ic::MethodId;
+use inlay_jit::inline::{Assumption, Location};
+use inlay_jit::{
+    Builder, CodeCache, CodeId, CodeInfo, Entry, Host, InstallError, Signature, SystemMemory, Type,
+};
+
+use self::compile::Pipeline;
+pub use self::helpers::{Helper, ThreadCell};
+use crate::class::Method;
+use crate::error::{Abrupt, Error, Result};
+use crate::kind::Kind;
+use crate::memory::{ENTRIES, poke};
+use crate::stack::Frame;
+use crate::vm::{Map, Vm, leak};
+
+/// The heat that a call adds. A trip round a loop adds one.
+const CALL_HEAT: i64 = 10;
+/// In a code's tag, beside its method's id: one more than the position of the loop that it starts at.
+const START_SHIFT: u32 = 32;
+/// How many invalid functions may wait before the stack is searched for them.
+const RECLAIM_BATCH: usize = 16;
+
+/// How a method runs at present.
+#[derive(Default)]
+pub struct Tier {
+    heat: Cell<i64>,
+    code: Cell<Option<CodeId>>,
+    shape: Cell<Option<&'static Shape>>,
+}
+
+/// The stubs for one signature.
+struct Shape {
+    adapter: usize,
+    entry: OnceCell<Entry>,
+}
+
+pub struct Jit {
+    pipeline: Pipeline<Host>,
+    cache: CodeCache<SystemMemory>,
+    builder: Builder,
+    shapes: Map<(&'static [Type], Option<Type>), &'static Shape>,
+    /// The code that starts at a loop, by its tag.
+    loops: Map<u64, CodeId>,
+    /// The instructions that have been found unprepared.
+    unprepared: Map<Location, ()>,
+}
+
+fn stopped(error: impl std::fmt::Display) -> Box<Abrupt> {
+    Abrupt::Stop(Error::Stopped(format!("the compiler cannot go on: {error}"))).into()
+}
+
+fn tag(method: &Method, start: Option<u32>) -> u64 {
+    u64::from(method.id) | start.map_or(0, |start| u64::from(start) + 1) << START_SHIFT
+}
+
+impl Method {
+    pub fn signature(&self) -> Signature<'_> {
+        Signature::fast(&self.params, self.result.as_slice())
+    }
+}
+
+impl Jit {
+    fn shape(
+        &mut self,
+        params: &'static [Type],
+        result: Option<Type>,
+    ) -> std::result::Result<&'static Shape, InstallError> {
+        if let Some(shape) = self.shapes.get(&(params, result)) {
+            return Ok(shape);
+        }
+        crate::translate::adapter(&mut self.builder, Signature::fast(params, result.as_slice()));
+        let code =
+            self.pipeline.compiler.compile(self.builder.finish()?, &self.pipeline.settings)?;
+        let adapter = self.cache.install(code, CodeInfo::default(), |_| None, |_| true)?.address();
+        Ok(self
+            .shapes
+            .entry((params, result))
+            .or_insert(leak(Shape { adapter, entry: OnceCell::new() })))
+    }
+}
+
+impl Vm {
+    /// Turns the compiler on. This comes before any class is loaded.
+    pub fn start_jit(&self) -> Result {
+        let mut pipeline = Pipeline::new(inlay_jit::detect_host(), self.config.self_check);
+        let mut cache = CodeCache::new(SystemMemory).map_err(stopped)?;
+        helpers::install(self, &mut cache, &mut pipeline).map_err(stopped)?;
+        let (builder, shapes, loops, unprepared) = Default::default();
+        self.jit.get_or_init(|| {
+            RefCell::new(Jit { pipeline, cache, builder, shapes, loops, unprepared })
+        });
+        Ok(())
+    }
+
+    /// Makes a new method callable from compiled code.
+    pub fn add_entry(&self, method: &'static Method) -> Result {
+        if let Some(jit) = self.jit.get() {
+            let shape = jit.borrow_mut().shape(&method.params, method.result).map_err(stopped)?;
+            method.tier.shape.set(Some(shape));
+            self.set_code(method, None);
+        }
+        Ok(())
+    }
+
+    fn set_code(&self, method: &Method, code: Option<CodeId>) {
+        let adapter = method.tier.shape.get().map(|shape| shape.adapter);
+        let address = code.map(CodeId::address).or(adapter).unwrap_or(0);
+        poke(self.globals.at(ENTRIES + 8 * method.id), Kind::Long, address as u64);
+        method.tier.code.set(code);
+    }
+
+    fn threshold(&self) -> i64 {
+        CALL_HEAT * i64::from(self.config.threshold)
+    }
+
+    /// Counts a call, and runs the method's code on the next registers if it has or now gets some.
+    #[inline(always)]
+    pub fn call_compiled(&self, method: &'static Method) -> Option<Result<u64>> {
+        let (tier, shape) = (&method.tier, method.tier.shape.get()?);
+        if tier.code.get().is_none() {
+            tier.heat.set(tier.heat.get() + CALL_HEAT);
+            if tier.heat.get() <= self.threshold() {
+                return None;
+            }
+            self.set_code(method, self.compile(method, None));
+        }
+        let code = tier.code.get()?;
+        Some(self.enter(
+            shape,
+            method.signature(),
+            code,
+            self.stack.next().slice(method.params.len()),
+        ))
+    }
+
+    /// Counts a trip round a loop, and finishes the frame in compiled code once it is hot. That
+    /// code may deoptimise and hand the frame back, which is then no longer `replaced`.
+    #[inline(always)]
+    pub fn replace_on_stack(&self, frame: &Frame) -> Option<Result<u64>> {
+        let heat = &frame.method.tier.heat;
+        heat.set(heat.get() + 1);
+        if heat.get() <= 2 * self.threshold() { None } else { self.enter_loop(frame) }
+    }
+
+    #[cold]
+    fn enter_loop(&self, frame: &Frame) -> Option<Result<u64>> {
+        let (method, start) = (frame.method, Some(frame.position.get()));
+        let Some(jit) = self.jit.get() else {
+            method.tier.heat.set(i64::MIN);
+            return None;
+        };
+        let known = jit.borrow().loops.get(&tag(method, start)).copied();
+        let code = known.or_else(|| self.compile(method, start))?;
+        jit.borrow_mut().loops.insert(code.tag(), code);
+        let shape = jit.borrow_mut().shape(&[Type::I64], method.result).ok()?;
+        self.stats.borrow_mut().osr_entries += 1;
+        frame.replaced.set(true);
+        let signature = Signature::fast(&[Type::I64], method.result.as_slice());
+        Some(self.enter(shape, signature, code, &[frame.registers.0 as u64]))
+    }
+
+    fn enter(
+        &self,
+        shape: &Shape,
+        signature: Signature<'_>,
+        code: CodeId,
+        args: &[u64],
+    ) -> Result<u64> {
+        if let (None, Some(jit)) = (shape.entry.get(), self.jit.get()) {
+            let Jit { cache, pipeline, .. } = &mut *jit.borrow_mut();
+            let entry = cache.install_entry(&mut pipeline.compiler, &pipeline.settings, signature);
+            let _ = shape.entry.set(entry.map_err(stopped)?);
+        }
+        let (entry, mut result) = (shape.entry.get().expect("it was just made"), [0]);
+        // SAFETY: the code has this signature, and is in the cache of the entry, the thread and the
+        // helpers. The stub reads the arguments before anything can reuse their registers.
+        let outcome = unsafe { entry.call(self.pinned(), code.address(), args, &mut result) };
+        outcome.map(|()| result[0]).map_err(|_| self.take_abrupt())
+    }
+
+    #[cold]
+    fn compile(&self, method: &'static Method, start: Option<u32>) -> Option<CodeId> {
+        let Jit { pipeline, cache, .. } = &mut *self.jit.get()?.borrow_mut();
+        if cache.unreclaimed() >= RECLAIM_BATCH {
+            // SAFETY: invalid code is out of the tables, and an address is called as soon as it is read.
+            self.compiled.with(|thread| unsafe { thread.report() });
+            cache.reclaim(drop);
+        }
+        let installed = pipeline.compile(self, (method, start), |code, parsed| {
+            let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
+            let info = CodeInfo { symbol: None, tag: tag(method, start), inlined, assumptions };
+            let holds = |Assumption(id)| !self.method(id as u32).overridden.get();
+            cache.install(code, info, |_| None, holds).map_err(|error| error.to_string())
+        });
+        installed
+            .inspect_err(|cause| {
+                if self.config.self_check {
+                    eprintln!("warning: cannot compile {method}: {cause}");
+                }
+                method.tier.heat.set(i64::MIN);
+            })
+            .ok()
+    }
+
+    /// Takes invalid code out of the tables. Its method is profiled for a while longer.
+    fn withdraw(&self, code: CodeId, loops: &mut Map<u64, CodeId>) {
+        let method = self.method(code.tag() as u32);
+        if loops.remove(&code.tag()).is_none() {
+            self.set_code(method, None);
+        }
+        method.tier.heat.set(method.tier.heat.get().min(self.threshold() / 2));
+        self.stats.borrow_mut().invalidations += 1;
+    }
+
+    /// Notes that a class that is being loaded overrides `method`, which no code may now rely on.
+    pub fn note_override(&self, method: &Method) -> Result {
+        if let Some(jit) = self.jit.get().filter(|_| !method.overridden.get()) {
+            let Jit { pipeline, cache, loops, .. } = &mut *jit.borrow_mut();
+            let died = |code: CodeId| {
+                pipeline.history.record_invalidation(MethodId(code.tag() as u32));
+                self.withdraw(code, loops);
+            };
+            cache.invalidate_assumption(Assumption(method.id.into()), died).map_err(stopped)?;
+        }
+        method.overridden.set(true);
+        Ok(())
+    }
+}

@@ -1,0 +1,37 @@
+//! A small Java virtual machine, which shows how to put Inlay behind a real object-oriented
+//! bytecode. It runs the output of `javac` and `scalac` on the class library of an installed JDK 17.
+//!
+//! | Module | Does |
+//! |---|---|
+//! | `class` | Loads and links classes, and lays out their records for compiled code |
+//! | `code` | Decodes bytecode into instructions on typed registers |
+//! | `interpret` | Runs those, and records a profile |
+//! | `translate` | Describes them to Inlay's front end |
+//! | `jit` | Compiles hot methods, and enters, leaves and invalidates their code |
+//! | `heap` | Allocates and collects |
+//! | `native` | The native methods that the class library needs |
+//!
+//! There is no bytecode verifier, so it is for trusted programs only. A VM's classes and heap last
+//! until the process ends.
+
+mod class;
+mod code;
+mod error;
+mod heap;
+mod interpret;
+mod jit;
+mod kind;
+mod launch;
+mod memory;
+mod native;
+mod object;
+mod stack;
+mod translate;
+mod vm;
+mod world;
+
+pub use class::path::find_jdk;
+pub use error::Error;
+pub use launch::{Finished, run};
+pub use vm::{Config, Log, Stats, Stress};
+pub use world::{Event, compile_world};

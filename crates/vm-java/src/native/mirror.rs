@@ -1,0 +1,164 @@
+//! `java.lang.Class`: names, supertypes and nesting, and the little reflection that enums and
+//! `Random` need.
+
+use noak::AccessFlags;
+use noak::reader::AttributeContent;
+
+use super::NOTHING;
+use super::Native::{self, Full, Leaf};
+use crate::class::Class;
+use crate::class::file::Nesting;
+use crate::error::{Abrupt, Read, Result, raise, unsupported};
+use crate::kind::{class_name, descriptor_of};
+use crate::memory::Ref;
+use crate::stack::Registers;
+use crate::vm::Vm;
+
+pub fn class(name: &str, _: &str) -> Option<Native> {
+    Some(match name {
+        "registerNatives" | "desiredAssertionStatus0" | "getProtectionDomain0" => NOTHING,
+        "isInstance" => Leaf(|vm, this, it| vm.is_instance(Ref(it), vm.mirrored(Ref(this))).into()),
+        "isInterface" => Leaf(|vm, this, _| vm.mirrored(Ref(this)).is_interface().into()),
+        "isArray" => Leaf(|vm, this, _| vm.mirrored(Ref(this)).element.is_some().into()),
+        "isPrimitive" => {
+            Leaf(|vm, this, _| vm.mirrored(Ref(this)).kind.primitive().is_some().into())
+        }
+        "isHidden" => Leaf(|vm, this, _| {
+            let class = vm.mirrored(Ref(this));
+            (class.is_spun && class.is_closure).into()
+        }),
+        "isRecord0" => Leaf(|vm, this, _| {
+            vm.mirrored(Ref(this)).parent.is_some_and(|it| it.name == "java/lang/Record").into()
+        }),
+        "isAssignableFrom" => Full(|vm, args| {
+            Ok(vm.is_subtype(vm.mirrored(args.object(1).non_null()?), this(vm, args)).into())
+        }),
+        "getPrimitiveClass" => Full(|vm, args| mirror_named(vm, Some(&vm.text(args.object(0))?))),
+        "forName0" => Full(for_name),
+        "initClassName" => Full(|vm, args| {
+            let units: Vec<_> = this(vm, args).to_string().encode_utf16().collect();
+            let name = vm.root(vm.intern(&units)?);
+            vm.set(args.object(0), "name", name.0);
+            Ok(name.0)
+        }),
+        "getSuperclass" => Full(|vm, args| {
+            let parent = this(vm, args).parent.filter(|_| !this(vm, args).is_interface());
+            parent.map_or(Ok(0), |parent| Ok(vm.mirror(parent)?.0))
+        }),
+        "getInterfaces0" => Full(|vm, args| {
+            let interfaces = &this(vm, args).declared_interfaces;
+            Ok(vm.array("[Ljava/lang/Class;", interfaces, |it| vm.mirror(it))?.0)
+        }),
+        "getModifiers" => Full(|vm, args| {
+            let flags = nesting(this(vm, args))?.map_or(this(vm, args).flags, |it| it.flags);
+            Ok((flags - AccessFlags::SUPER).bits().into())
+        }),
+        "getDeclaringClass0" => {
+            Full(|vm, args| mirror_named(vm, nesting(this(vm, args))?.and_then(|it| it.outer)))
+        }
+        "getSimpleBinaryName0" => Full(|vm, args| {
+            let name = nesting(this(vm, args))?.and_then(|nesting| nesting.name);
+            name.map_or(Ok(0), |name| Ok(vm.string(name)?.0))
+        }),
+        "getEnclosingMethod0" => Full(enclosing_method),
+        "getEnumConstantsShared" => Full(enum_constants),
+        "getDeclaredField" => Full(declared_field),
+        "getResourceAsStream" => Full(resource),
+        "getModule" | "getResource" => Full(|_, _| Err(unsupported("modules and URLs"))),
+        "privateGetDeclaredFields"
+        | "privateGetDeclaredMethods"
+        | "privateGetDeclaredConstructors" => Full(|_, _| Err(unsupported("reflection"))),
+        _ => return None,
+    })
+}
+
+fn this(vm: &Vm, args: Registers) -> &'static Class {
+    vm.mirrored(args.object(0))
+}
+
+fn mirror_named(vm: &Vm, name: Option<&str>) -> Result<u64> {
+    name.map_or(Ok(0), |name| Ok(vm.mirror(vm.load(name)?)?.0))
+}
+
+fn nesting(class: &Class) -> Result<Option<Nesting>> {
+    class.file.as_ref().map_or(Ok(None), |file| file.nesting().map_err(|it| it.at(class)))
+}
+
+fn for_name(vm: &Vm, args: Registers) -> Result<u64> {
+    let name = vm.text(args.object(0))?;
+    let not_found = || raise("java/lang/ClassNotFoundException", &name);
+    let class = vm.load(&name.replace('.', "/")).map_err(|abrupt| match *abrupt {
+        Abrupt::Raise { class: "java/lang/NoClassDefFoundError", .. } => not_found(),
+        _ => abrupt,
+    })?;
+    if name.contains('/') || class.kind.primitive().is_some() {
+        return Err(not_found());
+    }
+    if args.int(1) != 0 {
+        vm.initialize(class)?;
+    }
+    Ok(vm.mirror(class)?.0)
+}
+
+/// Scala's library reads its version from a resource.
+fn resource(vm: &Vm, args: Registers) -> Result<u64> {
+    let (name, package) = (vm.text(args.object(1))?, this(vm, args).package());
+    let path = if name.starts_with('/') { name } else { format!("{package}/{name}") };
+    let path = path.trim_start_matches('/');
+    let found = vm.sources.iter().find_map(|source| source.read(path).ok()?);
+    let Some(bytes) = found else { return Ok(0) };
+    let array = vm.new_array(vm.load("[B")?, bytes.len() as i32)?;
+    array.bytes().copy_from_slice(&bytes);
+    Ok(vm.construct("java/io/ByteArrayInputStream", "([B)V", &[array])?.0)
+}
+
+/// The enclosing class, and the name and descriptor of the method, or nulls.
+fn enclosing_method(vm: &Vm, args: Registers) -> Result<u64> {
+    let class = this(vm, args);
+    let read = || -> Read<_> {
+        let Some(file) = &class.file else { return Ok(None) };
+        let Some(AttributeContent::EnclosingMethod(it)) = file.attribute("EnclosingMethod")? else {
+            return Ok(None);
+        };
+        let method = it.method().map(|index| file.0.pool().get(index)).transpose()?;
+        let name = method.map(|it| file.text(it.name)).transpose()?;
+        let descriptor = method.map(|it| file.text(it.descriptor)).transpose()?;
+        Ok(Some([Some(file.class(it.class())?), name, descriptor]))
+    };
+    let Some(parts) = read().map_err(|damage| damage.at(class))? else { return Ok(0) };
+    let part = |&index: &usize| match index {
+        0 => mirror_named(vm, parts[0]).map(Ref),
+        _ => parts[index].map_or(Ok(Ref::NULL), |text| vm.string(text)),
+    };
+    Ok(vm.array("[Ljava/lang/Object;", &[0, 1, 2], part)?.0)
+}
+
+fn enum_constants(vm: &Vm, args: Registers) -> Result<u64> {
+    let class = this(vm, args);
+    if vm.get(args.object(0), "enumConstants") == 0
+        && class.flags.contains(AccessFlags::ENUM)
+        && let Some(values) = class.method(("values", &format!("()[{}", descriptor_of(class.name))))
+    {
+        vm.initialize(class)?;
+        let constants = vm.call(values, &[])?;
+        vm.set(args.object(0), "enumConstants", constants);
+    }
+    Ok(vm.get(args.object(0), "enumConstants"))
+}
+
+/// A `Field` that is good for its name, its type and its offset.
+fn declared_field(vm: &Vm, args: Registers) -> Result<u64> {
+    let name = vm.text(args.object(1))?;
+    let field = this(vm, args).fields().iter().find(|field| field.name == name);
+    let field = field.ok_or_else(|| raise("java/lang/NoSuchFieldException", name))?;
+    let (class, ty) = (vm.load("java/lang/reflect/Field")?, vm.load(class_name(field.descriptor))?);
+    vm.initialize(class)?;
+    vm.mirror(ty)?;
+    let object = vm.new_object(class)?;
+    vm.set(object, "clazz", args.get(0));
+    vm.set(object, "name", args.get(1));
+    vm.set(object, "type", vm.existing_mirror(ty).0);
+    vm.set(object, "modifiers", field.flags.bits().into());
+    vm.set(object, "slot", field.offset.into());
+    Ok(object.0)
+}

@@ -1,0 +1,193 @@
+//! The state of one VM.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use inlay_jit::inline;
+
+use crate::class::path::Source;
+use crate::class::{Class, Method};
+use crate::error::{Abrupt, Error};
+use crate::heap::Heap;
+use crate::jit::{Jit, ThreadCell};
+use crate::memory::{Context, Globals};
+use crate::stack::Stack;
+
+pub type Map<K, V> = HashMap<K, V, rustc_hash::FxBuildHasher>;
+
+/// Classes and code are never unloaded, so they can simply point at one another.
+pub fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}
+
+/// How a VM is set up.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The JDK 17 whose `jmods/java.base.jmod` is the class library.
+    pub jdk: PathBuf,
+    /// Folders, jars and jmods, which are searched in order after the class library.
+    pub class_path: Vec<PathBuf>,
+    /// System properties, by name.
+    pub properties: Vec<(String, String)>,
+    /// The most bytes that live objects may take. The collector reserves twice as much.
+    pub heap_bytes: usize,
+    /// Whether to use no compiled code.
+    pub interpret: bool,
+    /// How often a method is called before it is compiled. Ten trips round a loop count as a call.
+    pub threshold: u32,
+    /// Whether compiled code has calls inlined.
+    pub inline: bool,
+    /// Whether to run the IR verifier and the register allocator's checker, and to warn of a method
+    /// that fails to compile.
+    pub self_check: bool,
+    /// What to do far more often than is needed.
+    pub stress: Stress,
+    /// What takes the log.
+    pub log: Option<Log>,
+}
+
+/// Takes the decisions of each compilation.
+pub type Log = Arc<dyn Fn(&inline::Log, &dyn inline::Names) + Send + Sync>;
+
+/// Ways to test the compiler. None changes what a program does.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stress {
+    /// Deoptimise at each instruction that could throw, in turn.
+    pub guards: bool,
+    /// Collect at every allocation once the class library has started.
+    pub collect: bool,
+    /// Invalidate the newest compiled frames whenever one calls the interpreter or a native.
+    pub invalidate: bool,
+}
+
+impl Config {
+    /// The defaults, with an empty class path.
+    pub fn new(jdk: PathBuf) -> Self {
+        Self {
+            jdk,
+            class_path: Vec::new(),
+            properties: Vec::new(),
+            heap_bytes: 1 << 30,
+            interpret: false,
+            threshold: 500,
+            inline: true,
+            self_check: false,
+            stress: Stress::default(),
+            log: None,
+        }
+    }
+}
+
+/// What a VM has done.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The time spent on compiling and installing, snapshots of the profile included.
+    pub compile_time: Duration,
+    /// How many compilations succeeded.
+    pub compiled: u64,
+    /// How many failed.
+    pub failed: u64,
+    /// The size of the compiled methods and of each copy that was inlined in them.
+    pub bytecode_bytes: u64,
+    /// The size of their machine code.
+    pub code_bytes: u64,
+    /// How many calls were inlined.
+    pub inlined: u64,
+    /// How often compiled code handed its frames to the interpreter.
+    pub deopts: u64,
+    /// How many functions were thrown away.
+    pub invalidations: u64,
+    /// How often the interpreter entered compiled code at a loop.
+    pub osr_entries: u64,
+    /// How often it collected garbage.
+    pub collections: u64,
+}
+
+pub struct Vm {
+    pub config: Config,
+    pub globals: Globals,
+    pub heap: Heap,
+    pub stack: Stack,
+    /// The class library, then the class path.
+    pub sources: Vec<Source>,
+    /// In the order in which they were defined.
+    pub classes: RefCell<Vec<&'static Class>>,
+    pub by_name: RefCell<Map<&'static str, &'static Class>>,
+    /// The classes that are waiting for their supertypes.
+    pub loading: RefCell<Vec<String>>,
+    /// How many classes have a place in the secondary tables.
+    pub secondaries: Cell<u32>,
+    /// By id.
+    pub methods: RefCell<Vec<&'static Method>>,
+    /// The global that holds each interned string.
+    pub strings: RefCell<Map<Vec<u16>, u32>>,
+    /// The globals that hold the one thread, and an `OutOfMemoryError` that was made in time.
+    pub thread: Cell<u32>,
+    pub out_of_memory: Cell<u32>,
+    /// How many exceptions the VM is in the middle of making.
+    pub raising: Cell<u32>,
+    /// The compiler, unless everything is interpreted.
+    pub jit: OnceCell<RefCell<Jit>>,
+    pub compiled: ThreadCell,
+    /// Why compiled frames are unwinding, if that is not for an exception.
+    pub stopping: Cell<Option<Box<Abrupt>>>,
+    pub started: Instant,
+    pub stats: RefCell<Stats>,
+}
+
+impl Vm {
+    pub fn new(config: Config) -> Result<&'static Self, Error> {
+        let library = config.jdk.join("jmods/java.base.jmod");
+        if !library.is_file() {
+            let cause = "this is not a JDK 17 with jmods/java.base.jmod; set JAVA_HOME to one";
+            return Err(Error::file(&config.jdk, cause));
+        }
+        let paths = [&library].into_iter().chain(&config.class_path);
+        let sources = paths.map(|path| Source::open(path)).collect::<Result<Vec<_>, _>>()?;
+        let object =
+            sources[0].read("java/lang/Object.class").map_err(|it| Error::file(&library, it))?;
+        if object.is_none_or(|bytes| bytes.get(6..8) != Some(&[0, 61])) {
+            return Err(Error::file(
+                &config.jdk,
+                "this JDK is not version 17; set JAVA_HOME to one",
+            ));
+        }
+        let vm = leak(Self {
+            globals: Globals::new()?,
+            heap: Heap::new(config.heap_bytes)?,
+            stack: Stack::new()?,
+            config,
+            sources,
+            classes: RefCell::default(),
+            by_name: RefCell::default(),
+            loading: RefCell::default(),
+            secondaries: Cell::new(0),
+            methods: RefCell::default(),
+            strings: RefCell::default(),
+            thread: Cell::new(0),
+            out_of_memory: Cell::new(0),
+            raising: Cell::new(0),
+            jit: OnceCell::new(),
+            compiled: ThreadCell::default(),
+            stopping: Cell::new(None),
+            started: Instant::now(),
+            stats: RefCell::default(),
+        });
+        let context = vm.context();
+        context.vm.set(std::ptr::from_ref(vm) as usize);
+        context.top.set(vm.heap.space().start);
+        context.end.set(vm.heap.space().start);
+        vm.limit_stack();
+        Ok(vm)
+    }
+
+    #[inline(always)]
+    pub fn context(&self) -> &'static Context {
+        self.globals.context()
+    }
+}
