@@ -1,0 +1,140 @@
+//! Modules from `wasm-smith`, run by Inlay in both bounds modes and by `wasmi`.
+//!
+//! Everything is exported. Each function is called with the same arguments in every engine, and
+//! after each call the results or the trap, the globals, the tables and the memory must agree.
+
+mod ours;
+mod reference;
+
+use inlay_testkit::Unstructured;
+use inlay_vm_wasm::{Bounds, Config, ExternType, TrapKind, Val, ValType};
+use wasm_smith::MemoryOffsetChoices;
+
+/// How many calls and trips round loops a module gets in all.
+const FUEL: u32 = 2000;
+const CALLS_OF_EACH: usize = 3;
+
+/// The bits of a number. For a reference, 0 if it is null and 1 if not.
+type Word = u64;
+
+/// What an export holds.
+#[derive(PartialEq)]
+enum Content<'a> {
+    Words(Vec<Word>),
+    Bytes(&'a [u8]),
+}
+
+trait Instance {
+    fn call(&mut self, name: &str, args: &[Val]) -> Result<Vec<Word>, TrapKind>;
+    fn content(&self, name: &str) -> Content<'_>;
+}
+
+fn generate(bytes: &mut Unstructured) -> Option<Vec<u8>> {
+    let config = wasm_smith::Config {
+        // Traps end most runs early, so many modules go without.
+        disallow_traps: bytes.arbitrary().ok()?,
+        max_instructions: *bytes.choose(&[100, 400, 2000]).ok()?,
+        canonicalize_nans: true,
+        export_everything: true,
+        max_imports: 0,
+        min_types: 1,
+        max_types: 8,
+        min_funcs: 1,
+        max_funcs: 8,
+        max_globals: 12,
+        max_data_segments: 3,
+        max_element_segments: 3,
+        max_elements: 12,
+        max_tables: 2,
+        // With a stated maximum, whether growing succeeds is no engine's choice.
+        max_memory32_bytes: 4 << 16,
+        memory_max_size_required: true,
+        max_table_elements: 200,
+        table_max_size_required: true,
+        memory_offset_choices: MemoryOffsetChoices(90, 9, 1),
+        compact_imports_enabled: false,
+        exceptions_enabled: false,
+        extended_const_enabled: false,
+        gc_enabled: false,
+        memory64_enabled: false,
+        relaxed_simd_enabled: false,
+        simd_enabled: false,
+        threads_enabled: false,
+        wide_arithmetic_enabled: false,
+        ..Default::default()
+    };
+    let mut module = wasm_smith::Module::new(config, bytes).ok()?;
+    module.ensure_termination(FUEL).ok()?;
+    Some(module.to_bytes())
+}
+
+fn argument(rng: &mut fastrand::Rng, ty: ValType) -> Val {
+    let size = rng.u64(..) >> rng.u32(..64);
+    Val::from_bits(ty, if rng.u8(..4) == 0 { size.wrapping_neg() } else { size })
+}
+
+/// Checks the module that `bytes` stand for, and returns how many of its calls returned. If the
+/// engines differ, it panics with the module as text.
+pub fn compare(bytes: &[u8]) -> usize {
+    let mut bytes = Unstructured::new(bytes);
+    let [seed, options]: [u8; 2] = bytes.arbitrary().unwrap_or_default();
+    let Some(binary) = generate(&mut bytes) else { return 0 };
+    let mut config = Config::default();
+    config.self_check = true;
+    if options & 1 != 0 {
+        config.target = Default::default();
+    }
+    let run_with = |bounds| {
+        config.bounds = bounds;
+        run(&binary, config, seed).unwrap_or_else(|difference| {
+            let text = wasmprinter::print_bytes(&binary).unwrap_or_default();
+            panic!("{text}\n;; {config:?}\n;; {difference}")
+        })
+    };
+    [Bounds::Guard, Bounds::Explicit].map(run_with)[0]
+}
+
+/// `wasmi` has one trap for both.
+fn unify(kind: TrapKind) -> TrapKind {
+    if kind == TrapKind::UndefinedElement { TrapKind::TableOutOfBounds } else { kind }
+}
+
+fn run(binary: &[u8], config: Config, seed: u8) -> Result<usize, String> {
+    let (engine, module) = ours::compile(binary, config).map_err(|error| error.to_string())?;
+    let found = ours::Ours::new(&engine, &module).map_err(unify);
+    let (mut ours, mut theirs) = match (found, reference::Reference::new(binary)) {
+        (Ok(ours), Ok(theirs)) => (ours, theirs),
+        (found, expected) => {
+            return agree("instantiating", found.err(), expected.err()).map(|()| 0);
+        }
+    };
+    let (mut rng, mut returned) = (fastrand::Rng::with_seed(seed.into()), 0);
+    for (name, ty) in (0..CALLS_OF_EACH).flat_map(|_| module.exports()) {
+        let ExternType::Func(ty) = ty else { continue };
+        let args: Vec<_> = ty.params.iter().map(|&ty| argument(&mut rng, ty)).collect();
+        let call = format!("calling {name:?} with {args:?}");
+        let (found, expected) = (ours.call(name, &args).map_err(unify), theirs.call(name, &args));
+        // How deep calls may go is each engine's own choice.
+        if [&found, &expected].contains(&&Err(TrapKind::StackOverflow)) {
+            break;
+        }
+        returned += usize::from(found.is_ok());
+        agree(&call, found, expected)?;
+        let differs = |(name, _): &(&str, _)| ours.content(name) != theirs.content(name);
+        if let Some((name, _)) = module.exports().find(differs) {
+            return Err(format!("{name:?} differs after {call}"));
+        }
+    }
+    Ok(returned)
+}
+
+fn agree<T: PartialEq + std::fmt::Debug>(step: &str, found: T, expected: T) -> Result<(), String> {
+    if found == expected { Ok(()) } else { Err(format!("{step}: {found:x?}, not {expected:x?}")) }
+}
+
+#[test]
+fn seeded_modules_agree() {
+    let returned: usize =
+        (0..300).map(|seed| compare(&inlay_testkit::seeded_bytes(seed, 8000))).sum();
+    assert!(returned > 300, "{returned}");
+}
