@@ -3,6 +3,7 @@
 use core::fmt::{self, Display, Write};
 
 use inlay_aarch64::Aarch64;
+use inlay_codegen::reg::Reg;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 
@@ -19,6 +20,10 @@ impl Disassemble for Aarch64 {
     fn decode(bytes: &[u8], offset: usize) -> Option<impl Decoded> {
         let inst = InstDecoder::default().decode(&mut U8Reader::new(bytes)).ok()?;
         (inst.opcode != Opcode::Invalid).then_some(Located { inst, offset })
+    }
+
+    fn register_name(out: &mut dyn Write, reg: Reg) -> fmt::Result {
+        write!(out, "{}{}", if reg.is_float() { 'v' } else { 'x' }, reg.number())
     }
 }
 

@@ -8,6 +8,7 @@
 
 mod aarch64;
 mod listing;
+mod sites;
 mod x86_64;
 
 pub use listing::{Decoded, Disassemble, disassemble};

@@ -2,8 +2,11 @@
 
 use core::fmt::{self, Display, Write};
 
+use inlay_codegen::reg::Reg;
 use inlay_codegen::{Code, RelocKind};
 use inlay_ir::Symbol;
+
+use crate::sites::write_site;
 
 /// The column, after the offset, at which notes start.
 const NOTE_COLUMN: usize = 36;
@@ -24,10 +27,14 @@ pub trait Disassemble {
 
     /// Decodes the instruction that starts `bytes` and lies at `offset` in its function.
     fn decode(bytes: &[u8], offset: usize) -> Option<impl Decoded>;
+
+    /// Writes the name of a whole register.
+    fn register_name(out: &mut dyn Write, reg: Reg) -> fmt::Result;
 }
 
 /// The code, compiled for `T`, as assembly: one line for each instruction, led by its offset in
-/// hexadecimal. Symbols appear as `name` gives them. Notes mark addresses and trap sites. Data, and
+/// hexadecimal. Symbols appear as `name` gives them. Notes mark addresses, trap sites, watches and
+/// the sites of the metadata. Data, and
 /// whatever is not an instruction, appears as `.long` and `.byte`.
 pub fn disassemble<T: Disassemble, N: Display>(
     _target: &T,
@@ -43,6 +50,8 @@ fn write_listing<T: Disassemble, N: Display>(
     name: &dyn Fn(Symbol) -> N,
 ) -> fmt::Result {
     let (mut relocs, mut traps, mut data) = (&code.relocs[..], &code.traps[..], &code.data[..]);
+    let metadata = code.metadata();
+    let (mut sites, mut patches) = (metadata.sites().peekable(), metadata.patches().peekable());
     let mut offset = 0;
     while offset < code.bytes.len() {
         write!(line, "{offset:4x}:  ")?;
@@ -74,6 +83,15 @@ fn write_listing<T: Disassemble, N: Display>(
         }
         for site in take_while(&mut traps, |site| (site.offset as usize) < end) {
             line.note(format_args!("trap {} @{}", site.code, site.pos.0))?;
+        }
+        while patches.next_if(|patch| (patch.offset as usize) < end).is_some() {
+            line.note(format_args!("watch"))?;
+        }
+        while let Some(site) = sites.next_if(|site| site.offset as usize <= end) {
+            line.note(format_args!(
+                "{}",
+                fmt::from_fn(|out| write_site(out, &site, T::register_name))
+            ))?;
         }
         writeln!(line)?;
         offset = end;

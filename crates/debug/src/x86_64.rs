@@ -4,8 +4,9 @@ use core::fmt::{self, Display, Write};
 
 use iced_x86::{
     Decoder, DecoderOptions, Formatter, FormatterOutput, FormatterTextKind, Instruction,
-    IntelFormatter, MemorySizeOptions,
+    IntelFormatter, MemorySizeOptions, Register,
 };
+use inlay_codegen::reg::Reg;
 use inlay_x86_64::X86_64;
 
 use crate::{Decoded, Disassemble};
@@ -16,6 +17,11 @@ impl Disassemble for X86_64 {
     fn decode(bytes: &[u8], offset: usize) -> Option<impl Decoded> {
         let inst = Decoder::with_ip(64, bytes, offset as u64, DecoderOptions::NONE).decode();
         (!inst.is_invalid()).then_some(inst)
+    }
+
+    fn register_name(out: &mut dyn Write, reg: Reg) -> fmt::Result {
+        let first = if reg.is_float() { Register::XMM0 } else { Register::RAX };
+        out.write_str(IntelFormatter::new().format_register(first + u32::from(reg.number())))
     }
 }
 

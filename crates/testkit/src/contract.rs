@@ -5,12 +5,14 @@
 //! buffer faults. The module may use the [`External`]s. It must end soon, and within its stack.
 //! Every run starts from the same buffer and arguments, so a module's text is all that is needed to
 //! repeat it.
+//!
+//! If `@main` is `fast` instead, the module runs in the [`vm`](crate::vm), and may use its helpers.
 
 use std::fmt;
 
 use arbitrary::Unstructured;
 use inlay_ir::Type::{self, F32, F64, I32, I64, Ref};
-use inlay_ir::{Module, Signature, SourcePos, Symbol, TrapCode};
+use inlay_ir::{CallConv, Module, Signature, SourcePos, Symbol, TrapCode};
 
 use crate::dice::{Dice, seeded_bytes};
 
@@ -55,7 +57,7 @@ pub fn main_args(buffer: u64) -> [u64; 20] {
 /// A symbol that every run supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum External {
-    /// `@scratch`: the buffer. All the others are `c` functions.
+    /// `@scratch`: the buffer. The next four are `c` functions.
     Scratch,
     /// `@mix`: takes [`MAIN_PARAMS`] and returns an `i32`, with other bits above it.
     Mix,
@@ -65,15 +67,53 @@ pub enum External {
     Floats,
     /// `@poke(address: i64, n: i64)`: adds `n` to the eight bytes at `address`.
     Poke,
+    /// `@heap`: the word with the address of the first object. The rest are the VM's helpers.
+    Heap,
+    /// `@collect()`: only collects, as every helper does.
+    Collect,
+    /// `@make(i32, ref, i64, i32, i64, i64) -> ref, i32`: gives an object and a number.
+    Make,
+    /// `@raise(n: i32) -> i64`: adds one to `pin1`, and throws if `n` is odd.
+    Raise,
+    /// `@invalidate(n: i32)`: invalidates all code if `n` is odd.
+    Invalidate,
+}
+
+/// Whether `module` runs in the [`vm`](crate::vm).
+pub fn needs_vm(module: &Module) -> bool {
+    let main = module.lookup("main").and_then(|main| module.function(main));
+    main.is_some_and(|main| main.conv == CallConv::Fast)
 }
 
 impl External {
     /// Every external, in the order in which generated modules declare them.
-    pub const ALL: [Self; 5] = [Self::Scratch, Self::Mix, Self::Words, Self::Floats, Self::Poke];
+    pub const ALL: [Self; 10] = [
+        Self::Scratch,
+        Self::Mix,
+        Self::Words,
+        Self::Floats,
+        Self::Poke,
+        Self::Heap,
+        Self::Collect,
+        Self::Make,
+        Self::Raise,
+        Self::Invalidate,
+    ];
 
     /// The symbol's name.
     pub fn name(self) -> &'static str {
-        ["scratch", "mix", "words", "floats", "poke"][self as usize]
+        [
+            "scratch",
+            "mix",
+            "words",
+            "floats",
+            "poke",
+            "heap",
+            "collect",
+            "make",
+            "raise",
+            "invalidate",
+        ][self as usize]
     }
 
     /// The external that `symbol` stands for in `module`.
@@ -81,14 +121,18 @@ impl External {
         Self::ALL.into_iter().find(|external| module.name(symbol) == Some(external.name()))
     }
 
-    /// The signature, unless this is the buffer.
+    /// The signature, unless this is data.
     pub fn signature(self) -> Option<Signature<'static>> {
         match self {
-            Self::Scratch => None,
+            Self::Scratch | Self::Heap => None,
             Self::Mix => Some(Signature::c(&MAIN_PARAMS, &[I32])),
             Self::Words => Some(Signature::c(&[I32, F64], &[I64, I64])),
             Self::Floats => Some(Signature::c(&[F32, I64], &[F64, F64])),
             Self::Poke => Some(Signature::c(&[I64, I64], &[])),
+            Self::Collect => Some(Signature::runtime(&[], &[])),
+            Self::Make => Some(Signature::runtime(&[I32, Ref, I64, I32, I64, I64], &[Ref, I32])),
+            Self::Raise => Some(Signature::runtime(&[I32], &[I64])),
+            Self::Invalidate => Some(Signature::runtime(&[I32], &[])),
         }
     }
 }
@@ -112,6 +156,8 @@ pub enum End {
     Returned(u64),
     /// The module trapped.
     Trapped(TrapCode, SourcePos),
+    /// An exception left `@main`.
+    Threw,
 }
 
 impl End {
@@ -126,6 +172,7 @@ impl fmt::Display for End {
         match self {
             Self::Returned(bits) => write!(f, "return {bits:#x}"),
             Self::Trapped(code, pos) => write!(f, "trap {code} at {}", pos.0),
+            Self::Threw => f.write_str("throw"),
         }
     }
 }
@@ -137,11 +184,19 @@ pub struct Outcome {
     pub end: End,
     /// The scratch buffer afterwards.
     pub buffer: Vec<u8>,
+    /// Each deoptimisation, with its frames, and anything that the collector found wrong.
+    pub events: Vec<String>,
 }
 
 impl Outcome {
     /// Describes the first difference from the `expected` outcome, if there is one.
     pub fn check(&self, expected: &Self) -> Result<(), String> {
+        let count = self.events.len().max(expected.events.len());
+        let mut events =
+            (0..count).map(|index| (self.events.get(index), expected.events.get(index)));
+        if let Some((got, expected)) = events.find(|(got, expected)| got != expected) {
+            return Err(format!("got the event {got:?}, expected {expected:?}"));
+        }
         if self.end != expected.end {
             return Err(format!("got `{}`, expected `{}`", self.end, expected.end));
         }

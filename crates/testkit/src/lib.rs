@@ -19,6 +19,7 @@ mod native;
 mod oracle;
 pub mod ration;
 mod shrink;
+pub mod vm;
 
 pub use arbitrary::Unstructured;
 pub use dice::seeded_bytes;

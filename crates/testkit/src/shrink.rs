@@ -60,7 +60,8 @@ pub(crate) fn shrink(mut report: Report, check: Check) -> Report {
 
 fn cuts(body: &Body) -> Vec<Cut> {
     let operands = body.insts.iter().map(|inst| inst.args.iter().chain(body.listed_operands(inst)));
-    let used: HashSet<_> = operands.flatten().collect();
+    let states = body.states.iter().flat_map(|state| body.list(state.values));
+    let used: HashSet<_> = operands.flatten().chain(states).collect();
     let unused = |value: Value| !used.contains(&value);
     let is_slot = |value| body.insts.lookup(value).is_some_and(|inst| inst.op == Opcode::SlotAddr);
     let removable = |&value: &Value| match body.insts[value] {

@@ -1,4 +1,4 @@
-//! The generator keeps its promises, and reaches every part of the IR that needs no VM.
+//! The generator keeps its promises, and reaches every part of the IR.
 
 use std::collections::HashSet;
 
@@ -15,6 +15,18 @@ fn most_modules_run_to_their_end_and_some_trap() {
 }
 
 #[test]
+fn runs_deoptimise_for_every_reason_through_inlined_frames_and_throw() {
+    let outcomes: Vec<_> =
+        (0..300).map(|seed| interpret(&seeded_module(seed, 60)).unwrap()).collect();
+    for wanted in ["invalidated", "unreached", "user1", " in ", "Ref", "None", "F32"] {
+        let runs =
+            outcomes.iter().filter(|run| run.events.iter().any(|event| event.contains(wanted)));
+        assert!(runs.count() >= 2, "{wanted}");
+    }
+    assert!(outcomes.iter().any(|run| run.end == End::Threw));
+}
+
+#[test]
 fn any_bytes_make_a_module() {
     for len in 0..120 {
         for bytes in [vec![0; len * 8], vec![0xff; len * 8], seeded_bytes(len as u64, len)] {
@@ -28,7 +40,7 @@ fn any_bytes_make_a_module() {
 }
 
 #[test]
-fn every_opcode_that_needs_no_vm_appears_and_every_predicate_in_every_role() {
+fn every_opcode_appears_and_every_predicate_in_every_role() {
     let (mut ops, mut tests) = (HashSet::new(), HashSet::new());
     for seed in 0..300 {
         for (_, function) in seeded_module(seed, 100).functions() {
@@ -37,15 +49,15 @@ fn every_opcode_that_needs_no_vm_appears_and_every_predicate_in_every_role() {
                 let Some(test) = function.insts.lookup(inst.args[0]) else { continue };
                 let predicate = [Shape::IntCompare, Shape::FloatCompare, Shape::Overflow];
                 if predicate.contains(&test.op.shape())
-                    && [Opcode::Branch, Opcode::Select, Opcode::TrapIf].contains(&inst.op)
+                    && [Opcode::Branch, Opcode::Select, Opcode::TrapIf, Opcode::DeoptIf]
+                        .contains(&inst.op)
                 {
                     tests.insert((inst.op, test.op, test.imm));
                 }
             }
         }
     }
-    // The contract has no VM to deoptimise into, and no external that throws.
     let missing: Vec<_> = Opcode::ALL.iter().copied().filter(|op| !ops.contains(op)).collect();
-    assert_eq!(missing, [Opcode::DeoptIf, Opcode::Watch, Opcode::TryCall, Opcode::Deopt]);
-    assert_eq!(tests.len(), 3 * (IntCond::ALL.len() + FloatCond::ALL.len() + Overflow::ALL.len()));
+    assert_eq!(missing, []);
+    assert_eq!(tests.len(), 4 * (IntCond::ALL.len() + FloatCond::ALL.len() + Overflow::ALL.len()));
 }

@@ -209,7 +209,7 @@ impl<T: Target> Writer<'_, T> {
                 target.branch(&mut self.e.asm, cond, operands, true, label);
             }
             Kind::Watch => self.watch(at)?,
-            Kind::Deopt => self.exit(at, false)?,
+            Kind::Deopt => self.exit(at, self.is_before_epilogue(block))?,
             Kind::Call(transfer) => self.call(at, transfer, block, next)?,
             Kind::TailCall(transfer) => {
                 let arg_bytes = self.machine.transfers[transfer].arg_bytes;

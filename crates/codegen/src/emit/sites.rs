@@ -109,6 +109,12 @@ impl<T: Target> Writer<'_, T> {
         Ok(())
     }
 
+    /// Whether nothing will lie between `block` and the epilogue of the exits.
+    pub(super) fn is_before_epilogue(&self, block: Block) -> bool {
+        let waiting = self.e.stubs.len() + self.e.marks.exits.len();
+        waiting == 0 && self.e.layout.order.last() == Some(&block)
+    }
+
     /// Deoptimises here, and then goes to the epilogue unless that `follows`.
     pub(super) fn exit(&mut self, at: u32, follows: bool) -> Result<()> {
         // Metadata is not linked, so the addresses of symbols go to the lowest words of the frame.

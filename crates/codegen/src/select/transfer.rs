@@ -56,8 +56,10 @@ impl<T: Target> Selector<'_, T> {
             return Err(Error::Invalid { operation: inst.op.name(), cause });
         }
         let clobbers = if call.conv == CallConv::Runtime {
-            let carriers = RegSet::of(&convention.args.int[..args.len()])
-                | RegSet::of(&convention.results.int[..results.len()]);
+            let first =
+                |all: &Carriers, count: usize| RegSet::of(&all.int[..count.min(all.int.len())]);
+            let carriers =
+                first(&convention.args, args.len()) | first(&convention.results, results.len());
             if catches || call.callee.is_none() { carriers | T::REGISTERS.callee } else { carriers }
         } else {
             T::REGISTERS.allocatable - convention.callee_saved

@@ -1,7 +1,7 @@
 //! What the interpreter asks of the embedder.
 
 use super::{Machine, Stop};
-use crate::{Function, Module, Reason, Resume, Signature, Symbol, Type};
+use crate::{Function, Module, Reason, Resume, Signature, SourcePos, Symbol, Type};
 
 /// Where the interpreter finds the functions that it runs.
 pub trait Program {
@@ -98,6 +98,8 @@ pub struct HostCall<'a> {
 pub struct HostDeopt<'a> {
     /// The function.
     pub function: Symbol,
+    /// The position of the instruction.
+    pub pos: SourcePos,
     /// What it gave up.
     pub reason: Reason,
     /// Its frames, innermost first.

@@ -30,10 +30,14 @@ impl Frame<'_> {
         self.body.insts[Value::new(self.next - 1)].op == Opcode::TryCall
     }
 
+    /// The position of the instruction in progress.
+    fn pos(&self) -> SourcePos {
+        self.body.positions[Value::new(self.next - 1)]
+    }
+
     /// A trap at the instruction in progress.
     fn trap(&self, code: TrapCode) -> Stop {
-        let pos = self.body.positions[Value::new(self.next - 1)];
-        Stop::Trap { code, function: self.symbol, pos }
+        Stop::Trap { code, function: self.symbol, pos: self.pos() }
     }
 }
 
@@ -229,9 +233,9 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
         }
         let Interpreter { machine, passed: results, .. } = &mut *self.state;
         results.reset(body.results.len(), 0)?;
-        let (function, reason) = (frame.symbol, exit.reason());
+        let (function, pos, reason) = (frame.symbol, frame.pos(), exit.reason());
         let outcome =
-            self.host.deopt(HostDeopt { function, reason, frames: &frames, results, machine });
+            self.host.deopt(HostDeopt { function, pos, reason, frames: &frames, results, machine });
         results.iter_mut().zip(&body.results).for_each(|(bits, ty)| *bits &= ty.mask());
         self.may_catch = body.conv != CallConv::C;
         self.leave(frame);

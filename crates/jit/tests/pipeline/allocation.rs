@@ -13,12 +13,13 @@ use inlay_testkit::ration::{live_bytes, with_allocations, with_one_failure};
 use crate::native::checked_settings;
 use crate::shapes::{self, Shape, build};
 
-const SHAPES: [Shape; 6] = [
+const SHAPES: [Shape; 7] = [
     shapes::switch_in_loop,
     shapes::nested_loops,
     shapes::variables,
     shapes::rotation,
     shapes::checks,
+    shapes::guards,
     shapes::irreducible,
 ];
 
@@ -34,7 +35,12 @@ fn sources(modules: &[Module]) -> impl Iterator<Item = Source<'_>> {
 }
 
 fn modules() -> Vec<Module> {
-    vec![inlay_testkit::seeded_module(1, 80)]
+    let speculates = |module: &Module| module.functions().any(|(_, f)| f.states.len() > 3);
+    let modules = (1..).map(|seed| inlay_testkit::seeded_module(seed, 80));
+    [false, true]
+        .iter()
+        .filter_map(|&wanted| modules.clone().find(|it| speculates(it) == wanted))
+        .collect()
 }
 
 struct Context<T: Target> {
@@ -70,7 +76,7 @@ impl<T: Target> Context<T> {
 
 fn hash(code: &Code) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (&*code.bytes, &*code.data, code.align, code.frame_bytes).hash(&mut hasher);
+    (&*code.bytes, &*code.metadata, &*code.data, code.align, code.frame_bytes).hash(&mut hasher);
     code.relocs.iter().for_each(|reloc| (reloc.offset, reloc.symbol.0).hash(&mut hasher));
     code.traps.iter().for_each(|site| (site.offset, site.code, site.pos.0).hash(&mut hasher));
     hasher.finish()

@@ -15,7 +15,7 @@ use inlay_jit::{
     Compiler, Host, Module, Settings, Symbol, Target, TrapCode, Type, detect_host, eval,
 };
 
-use crate::native::{Native, checked_settings, compile, compile_everywhere, parse};
+use crate::native::{DEOPT_STUB, Native, checked_settings, compile, compile_everywhere, parse};
 
 /// Begins each line of output.
 const OUTPUT: &str = ";|";
@@ -113,8 +113,8 @@ impl Subject<'_> {
 
     fn listing<T: Target + Disassemble>(&self, target: T, symbol: Symbol) -> String {
         let (module, mut settings) = (self.optimized, Settings::default());
-        (settings.self_check, settings.pinned) = (true, 1);
-        let name = |symbol| format!("@{}", module.name(symbol).unwrap_or_default());
+        (settings.self_check, settings.pinned, settings.deopt_stub) = (true, 1, Some(DEOPT_STUB));
+        let name = |symbol| format!("@{}", module.name(symbol).unwrap_or("deopt"));
         compile(&mut Compiler::new(target), module.function(symbol).unwrap(), &settings, |code| {
             disassemble(&target, code, name).to_string()
         })
@@ -144,13 +144,16 @@ fn declared_name(line: &str) -> Option<&str> {
 fn regenerate(source: &str) -> String {
     let input = &parse(source);
     let optimized = &inlay_testkit::check::optimized(input).unwrap();
-    let mut compiled = Vec::new();
+    // The interpreter refuses a run that calls an external, so any address will do.
+    let externals =
+        input.symbols().filter_map(|symbol| Some((input.name(symbol)?, std::ptr::null())));
+    let (externals, mut compiled) = (externals.collect::<Vec<_>>(), Vec::new());
     for module in [input, optimized] {
         let mut settings = checked_settings();
         module.functions().for_each(|(_, function)| compile_everywhere(function, &settings));
-        compiled.push(Native::with(module, &[], Host::default(), &settings));
+        compiled.push(Native::with(module, &externals, Host::default(), &settings));
         (settings.frame_pointer, settings.pinned) = (false, 1);
-        compiled.push(Native::with(module, &[], detect_host(), &settings));
+        compiled.push(Native::with(module, &externals, detect_host(), &settings));
     }
     let subject = Subject { input, optimized, compiled };
 

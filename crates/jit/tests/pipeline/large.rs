@@ -64,6 +64,8 @@ shapes! {
     variables 30_000
     rotation 1000
     checks 30_000
+    guards 30_000
+    inlined_frames 30_000
     irreducible 10_000
 }
 

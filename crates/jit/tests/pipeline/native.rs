@@ -10,6 +10,8 @@ use inlay_jit::{
 };
 
 const TRAP_HANDLER: Symbol = Symbol(1 << 30);
+/// It is never reached: the runtime's tests and the random modules are what deoptimise.
+pub const DEOPT_STUB: Symbol = Symbol(TRAP_HANDLER.0 + 1);
 
 pub fn parse(source: &str) -> Module {
     text::parse(source, &Default::default()).unwrap_or_else(|error| panic!("{error}"))
@@ -19,7 +21,7 @@ pub fn parse(source: &str) -> Module {
 pub fn checked_settings() -> Settings {
     let mut settings = Settings::default();
     (settings.self_check, settings.pinned) = (true, 4);
-    settings.trap_handler = Some(TRAP_HANDLER);
+    (settings.trap_handler, settings.deopt_stub) = (Some(TRAP_HANDLER), Some(DEOPT_STUB));
     settings
 }
 

@@ -3,7 +3,10 @@
 
 use inlay_jit::Opcode::{Add, And, Mul, Rotr, Sub, URem, Xor};
 use inlay_jit::Type::{F64, I64};
-use inlay_jit::{Builder, Function, Id, IntCond, Result, Signature, TrapCode, Value, Var};
+use inlay_jit::{
+    Builder, FrameState, Function, Id, IntCond, Reason, Result, Resume, Signature, State, TrapCode,
+    Value, Var,
+};
 
 /// Writes a body of size `n`, and returns its result.
 pub type Shape = fn(&mut Builder, usize) -> Value;
@@ -167,6 +170,51 @@ pub fn checks(b: &mut Builder, n: usize) -> Value {
         sum = b.fadd(sum, constant);
     }
     b.bitcast(I64, sum)
+}
+
+fn frame(
+    b: &mut Builder,
+    parent: Option<State>,
+    pos: usize,
+    resume: Resume,
+    locals: &[Value],
+) -> State {
+    b.frame_state(FrameState { parent, method: 1, pos: pos as u32, resume, locals, stack: &[] })
+}
+
+/// A guard that no test's input fails.
+fn guard(b: &mut Builder, state: State, step: usize) {
+    let is_bad = b.icmp_imm(IntCond::Eq, b.arg(0), 1_000_000 + step as i64);
+    b.deopt_if(is_bad, state, Reason::UNREACHED);
+}
+
+/// Each step has a guard and a watch with a new state, inside a frame that outlives them all.
+pub fn guards(b: &mut Builder, n: usize) -> Value {
+    let var = var_with(b, b.arg(0));
+    let kept: [_; 20] = std::array::from_fn(|step| stir(b, var, step));
+    let outer = frame(b, None, 0, Resume::InCall, &kept);
+    for step in 0..n {
+        let (value, skip) = (stir(b, var, step), b.label());
+        let state = frame(b, Some(outer), step, Resume::Execute, &[b.arg(0), value]);
+        guard(b, state, step);
+        let is_odd = b.binary_imm(And, value, 1);
+        b.branch_if(is_odd, skip);
+        b.watch(state);
+        b.bind(skip);
+    }
+    b.get(var)
+}
+
+/// One guard, in frames that are inlined `n` deep.
+pub fn inlined_frames(b: &mut Builder, n: usize) -> Value {
+    let (var, mut parent) = (var_with(b, b.arg(0)), None);
+    for step in 0..n {
+        let value = stir(b, var, step);
+        parent = Some(frame(b, parent, step, Resume::InCall, &[value]));
+    }
+    let state = frame(b, parent, n, Resume::Execute, &[]);
+    guard(b, state, 0);
+    b.get(var)
 }
 
 /// Loops that overlap, each of which is also entered from the side.

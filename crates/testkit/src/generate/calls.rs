@@ -1,8 +1,9 @@
 //! Signatures, calls and the ways out of a function.
 
-use inlay_ir::{CallConv, CallData, Inst, Opcode, Signature, Symbol, Type, Value};
+use inlay_ir::{AliasClass, CallConv, CallData, Inst, Opcode, Signature, Symbol, Type, Value};
 
 use super::Gen;
+use super::speculate::HEAP_CLASS;
 use crate::contract::{External, MAIN_PARAMS};
 use crate::dice::Dice;
 
@@ -28,6 +29,8 @@ pub struct Callee {
     results: Vec<Type>,
     pub roles: Vec<Role>,
     pub is_main: bool,
+    /// Whether it may collect and throw.
+    pub uses_vm: bool,
     pub cost: usize,
 }
 
@@ -35,20 +38,32 @@ impl Callee {
     fn new(symbol: Symbol, signature: Signature<'_>) -> Self {
         let (params, results) = (signature.params.to_vec(), signature.results.to_vec());
         let roles = vec![Role::Data; params.len()];
-        Self { symbol, conv: signature.conv, params, results, roles, is_main: false, cost: 0 }
+        let uses_vm = signature.conv == CallConv::Runtime;
+        Self {
+            symbol,
+            conv: signature.conv,
+            params,
+            results,
+            roles,
+            is_main: false,
+            uses_vm,
+            cost: 0,
+        }
     }
 
-    pub fn main(dice: &mut Dice, symbol: Symbol) -> Self {
+    pub fn main(dice: &mut Dice, symbol: Symbol, has_vm: bool) -> Self {
         let params = &MAIN_PARAMS[..dice.pick(&[3, 1, 5, 8, 14, 20])];
-        let mut main = Self::new(symbol, Signature::c(params, &[Type::I64]));
-        (main.roles[0], main.is_main) = (Role::Buffer, true);
+        let conv = if has_vm { CallConv::Fast } else { CallConv::C };
+        let mut main = Self::new(symbol, Signature { conv, params, results: &[Type::I64] });
+        (main.roles[0], main.is_main, main.uses_vm) = (Role::Buffer, true, has_vm);
         main
     }
 
-    pub fn random(dice: &mut Dice, symbol: Symbol, earlier: &[Self]) -> Self {
+    pub fn random(dice: &mut Dice, symbol: Symbol, earlier: &[Self], has_vm: bool) -> Self {
         use Type::{F64, I64, Ref};
         let (conv, most) = (dice.pick(&[CallConv::Fast, CallConv::C]), dice.pick(&[4, 20, 20]));
-        let params = dice.types(most);
+        let uses_vm = has_vm && !dice.one_in(4);
+        let (conv, params) = (if uses_vm { CallConv::Fast } else { conv }, dice.types(most));
         // A tail call needs a callee with the same results.
         let twin = dice.find(earlier, |other| other.conv == CallConv::Fast);
         let results = match (conv, dice.below(4), twin) {
@@ -59,6 +74,7 @@ impl Callee {
             _ => dice.types(1),
         };
         let mut callee = Self::new(symbol, Signature { conv, params: &params, results: &results });
+        callee.uses_vm = uses_vm;
         for (role, ty, odds) in [(Role::Buffer, I64, 2), (Role::Depth, Type::I32, 4)] {
             if dice.one_in(odds) {
                 let position = dice.below(callee.params.len() + 1);
@@ -89,12 +105,16 @@ impl Gen<'_, '_> {
     }
 
     /// Writes a call or tail call, direct or not. `depth` is the argument for a [`Role::Depth`].
-    fn invoke(&mut self, op: Opcode, callee: &Callee, depth: Option<Value>) {
+    fn invoke(&mut self, mut op: Opcode, callee: &Callee, depth: Option<Value>) {
         let address = self.dice.one_in(3).then(|| {
             let address = self.symbol_addr(callee.symbol);
             if self.dice.one_in(4) { address } else { self.hidden(address) }
         });
         let args = callee.params.iter().zip(&callee.roles).map(|(&ty, role)| match role {
+            Role::Data if ty == Type::Ref && callee.symbol.0 == External::Mix as u32 => {
+                let reference = self.operand(ty);
+                self.revealed(reference)
+            }
             Role::Data => self.exact_operand(ty),
             Role::Buffer => self.buffer,
             Role::Depth => depth.unwrap_or_else(|| self.masked(ty, 3)),
@@ -107,16 +127,31 @@ impl Gen<'_, '_> {
             conv: callee.conv,
             args: self.writer.list(&args),
             results: results.len() as u32,
-            writes: Some(inlay_ir::AliasClass::ANY),
+            writes: Some(if callee.conv == CallConv::Runtime && self.dice.one_in(2) {
+                HEAP_CLASS
+            } else {
+                AliasClass::ANY
+            }),
         };
         self.cost += self.scope.trips * callee.cost;
+        // An exception that leaves `@main` ends the run.
+        if op == Opcode::Call
+            && callee.uses_vm
+            && !self.dice.one_in(if self.is_main { 12 } else { 2 })
+        {
+            op = Opcode::TryCall;
+        }
         let inst = Inst::new(op, Type::I32, [address.unwrap_or_default()]);
-        self.scope.pool.extend(self.writer.call(inst, call, results));
+        let write =
+            |g: &mut Self, links| g.scope.pool.extend(g.writer.call(inst, call, results, links));
+        if op == Opcode::TryCall { self.with_handler(write) } else { write(self, Vec::new()) }
     }
 
     fn affordable(&mut self, accept: impl Fn(&Callee) -> bool) -> Option<Callee> {
         let cheap = |callee: &Callee| self.cost + self.scope.trips * callee.cost <= MOST_COST;
-        self.dice.find(&self.plan.callees, |callee| cheap(callee) && accept(callee))
+        self.dice.find(&self.plan.callees, |callee| {
+            cheap(callee) && (self.uses_vm || !callee.uses_vm) && accept(callee)
+        })
     }
 
     pub fn call(&mut self) {
@@ -126,7 +161,21 @@ impl Gen<'_, '_> {
     }
 
     pub fn call_external(&mut self) {
-        let external = self.dice.pick(&External::ALL);
+        let external = self.dice.pick(&External::ALL[..External::Heap as usize]);
+        self.call_to(external);
+    }
+
+    /// Calls one of the VM's helpers.
+    pub fn call_helper(&mut self) {
+        use External::{Collect, Invalidate, Make, Raise};
+        let helper =
+            if self.dice.one_in(7) { Invalidate } else { self.dice.pick(&[Collect, Make, Raise]) };
+        if self.uses_vm {
+            self.call_to(helper);
+        }
+    }
+
+    fn call_to(&mut self, external: External) {
         let Some(signature) = external.signature() else { return };
         let mut callee = Callee::new(Symbol(external as u32), signature);
         if external == External::Poke {

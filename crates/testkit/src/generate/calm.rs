@@ -1,13 +1,14 @@
 //! Keeps a module from trapping early.
 //!
 //! A random guard fires half of the time, so little after the first few would ever run. This runs
-//! the module, and changes each instruction that traps as little as it can.
+//! the module, and changes each instruction that traps as little as it can. It does the same to most
+//! that deoptimise.
 
 use std::collections::HashSet;
 
 use inlay_base::Id;
 use inlay_ir::interpret::Stop;
-use inlay_ir::{Body, Inst, Module, Opcode, Type, Value, edit};
+use inlay_ir::{Body, Inst, Module, Opcode, SourcePos, Symbol, Type, Value, edit};
 
 use super::writer::append;
 use crate::oracle;
@@ -16,7 +17,17 @@ use crate::oracle;
 pub fn avoid_traps(module: &mut Module, most: usize) {
     let mut tried = HashSet::new();
     for _ in 0..most {
-        let Err(Stop::Trap { function, pos, .. }) = oracle::run(module).0 else { return };
+        let (result, world) = oracle::run(module);
+        let is_unwanted = |&(function, pos): &(Symbol, SourcePos)| {
+            let body = module.function(function).expect("a deoptimisation is in a function");
+            let kept_one_in = if module.name(function) == Some("main") { 12 } else { 3 };
+            body.insts[Value::new(pos.0 as usize)].op != Opcode::Watch && pos.0 % kept_one_in != 0
+        };
+        let (function, pos) = match (world.deopts.into_iter().find(is_unwanted), result) {
+            (Some(deopt), _) => deopt,
+            (_, Err(Stop::Trap { function, pos, .. })) => (function, pos),
+            _ => return,
+        };
         let first_try = tried.insert((function, pos));
         let function = module.function_mut(function).expect("a trap is in a function");
         disarm(edit(function), Value::new(pos.0 as usize), first_try);
@@ -26,9 +37,9 @@ pub fn avoid_traps(module: &mut Module, most: usize) {
 fn disarm(body: &mut Body, value: Value, first_try: bool) {
     let inst = body.insts[value];
     match inst.op {
-        Opcode::TrapIf => falsify(body, value, first_try),
-        // The only way to a `trap` is the first edge of a branch.
-        Opcode::Trap => {
+        Opcode::TrapIf | Opcode::DeoptIf => falsify(body, value, first_try),
+        // The only way to a `trap` or `deopt` is the first edge of a branch.
+        Opcode::Trap | Opcode::Deopt => {
             let block = body.blocks.ids().find(|&block| body.terminator(block) == value);
             let edge = body.edges_in(block.expect("a trap ends a block"))[0];
             falsify(body, body.terminator(body.edges[edge].from), first_try);

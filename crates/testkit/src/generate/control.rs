@@ -151,6 +151,33 @@ impl Gen<'_, '_> {
         self.enter(&join);
     }
 
+    /// Ends the block with `call`, which takes the two edges of a `try_call` and starts the next block.
+    pub fn with_handler(&mut self, call: impl FnOnce(&mut Self, Vec<Link>)) {
+        let returned = self.target(Vec::new());
+        let returned = self.link(&returned);
+        if let Some(exit) =
+            self.dice.find(&self.scope.exits, |_| true).filter(|_| self.dice.one_in(3))
+        {
+            let thrown = self.link(&exit);
+            return call(self, vec![returned, thrown]);
+        }
+        let (join, start) = (self.any_target(4), self.any_target(2));
+        let is_direct = self.dice.one_in(4);
+        let thrown = self.link(if is_direct { &join } else { &start });
+        let (outer, mut scope) = (self.scope.clone(), self.scope.clone());
+        scope.exits.push(join.clone());
+        call(self, vec![returned, thrown]);
+        self.nested();
+        self.log_unused(outer.pool.len());
+        self.jump_to(&join);
+        if !is_direct {
+            let arm = Arm { start, scope, join: Some(join.clone()) };
+            if self.dice.one_in(4) { self.deferred.push(arm) } else { self.arm(arm) }
+        }
+        self.scope = outer;
+        self.enter(&join);
+    }
+
     pub fn arm(&mut self, arm: Arm) {
         self.scope = arm.scope;
         let first = self.scope.pool.len();

@@ -103,8 +103,11 @@ impl Gen<'_, '_> {
         self.binary(Add, value, zero)
     }
 
-    /// An unknown value, from a load that needs no other operand.
+    /// An unknown value, from a load that needs no other operand. A reference may be an object.
     pub fn plain_load(&mut self, ty: Type) -> Value {
+        if ty == Type::Ref && self.plan.has_vm && !self.dice.one_in(4) {
+            return self.object();
+        }
         let offset = self.dice.range(0..=INPUT.len / ty.bytes() - 1) * ty.bytes();
         let alias = self.dice.pick(&[INPUT.alias, AliasClass::ANY]);
         self.emit(Place::at(self.buffer, offset as i32, alias).load(ty))
@@ -135,6 +138,15 @@ impl Gen<'_, '_> {
         let region = self.region(true);
         let offset = region.start as u32 + self.dice.range(0..=region.len - 8);
         self.with_constant(Add, region.slot.unwrap_or(self.buffer), offset.into())
+    }
+
+    /// An `i64` that points to eight bytes that can be read. It is often a constant.
+    pub fn readable_address(&mut self) -> Value {
+        match (self.dice.below(3), self.dice.find(&self.slots, |region| region.start == 0)) {
+            (0, Some(Region { slot: Some(slot), .. })) => slot,
+            (1, _) => self.pointer(),
+            _ => self.address_of(External::Scratch),
+        }
     }
 
     /// A new address in any of the forms that the IR and the targets have.

@@ -1,11 +1,12 @@
 //! The random IR generator.
 //!
 //! A function is a sequence of random statements, which draw their operands from a pool of the
-//! values that dominate them. Four rules make its outcome the same under every correct compiler:
+//! values that dominate them. Five rules make its outcome the same under every correct compiler:
 //!
 //! - Loops count, and calls go to functions that were generated earlier, so it ends.
 //! - Addresses never enter the pool, and every index is masked to its region.
 //! - A float whose NaN bits are unspecified is *loose*, and is made canonical before its bits show.
+//! - Where references move, one is [revealed](crate::vm::Vm::reveal) before its bits show.
 //! - The part of a slot that is accessed is written on entry.
 //!
 //! Values that nothing used are written to a log in the buffer as their scope ends.
@@ -16,13 +17,14 @@ mod calm;
 mod control;
 mod memory;
 mod ranges;
+mod speculate;
 mod values;
 mod writer;
 
 use std::collections::HashSet;
 
 use arbitrary::Unstructured;
-use inlay_ir::{Function, Module, Pin, Value};
+use inlay_ir::{Function, Module, Pin, State, Value};
 
 use self::calls::{Callee, Role};
 use self::control::Target;
@@ -47,8 +49,8 @@ pub fn generate(bytes: &mut Unstructured<'_>, size: usize) -> Module {
         let name = if number == count { "main".to_owned() } else { format!("f{number}") };
         let symbol = module.declare(&name).expect("the name is new");
         let mut callee = match number == count {
-            true => Callee::main(&mut dice, symbol),
-            false => Callee::random(&mut dice, symbol, &plan.callees),
+            true => Callee::main(&mut dice, symbol, plan.has_vm),
+            false => Callee::random(&mut dice, symbol, &plan.callees, plan.has_vm),
         };
         let function = Gen::function(Dice(dice.0), &mut plan, &mut callee, size / count);
         module.define(symbol, function).expect("the symbol is declared");
@@ -82,8 +84,23 @@ const STATEMENTS: &[(usize, Statement)] = &[
     (1, |g| g.long_chain()),
 ];
 
+/// Those that a module has too if it runs in the VM.
+const VM_STATEMENTS: &[(usize, Statement)] = &[
+    (9, |g| g.speculate()),
+    (8, |g| g.call_helper()),
+    (3, |g| g.call()),
+    (1, |g| g.crowd()),
+    (5, |g| {
+        let object = g.object();
+        g.keep(object);
+    }),
+];
+
 /// What the functions of one module share.
 struct Plan {
+    has_vm: bool,
+    /// Whether the module may still get its one crowd of references.
+    may_crowd: bool,
     /// A bag to draw from. Each module lacks some kinds, so that the others come close together.
     statements: Vec<Statement>,
     /// The pinned registers that hold the buffer's address, and those that hold data.
@@ -99,17 +116,32 @@ struct Plan {
 impl Plan {
     fn new(dice: &mut Dice, size: usize) -> Self {
         let mut statements = vec![STATEMENTS[0].1];
-        for &(weight, statement) in STATEMENTS {
+        let has_vm = dice.one_in(2);
+        for &(weight, statement) in
+            STATEMENTS.iter().chain(if has_vm { VM_STATEMENTS } else { &[] })
+        {
             statements.extend(vec![statement; weight * dice.pick(&[1, 1, 0, 1, 3])]);
         }
-        let pins = &Pin::ALL[..dice.below(5)];
-        let (data_pins, base_pins) = pins.iter().partition(|_| dice.one_in(2));
+        let pins =
+            if has_vm { &Pin::ALL[1..2 + dice.below(3)] } else { &Pin::ALL[..dice.below(5)] };
+        let (data_pins, base_pins) =
+            pins.iter().partition(|&&pin| has_vm && pin == Pin::P1 || dice.one_in(2));
+        let may_crowd = size >= 50 && dice.one_in(6);
         let chain = match size {
             2000.. if dice.one_in(2) => 140_000,
             200.. if dice.one_in(16) => 4_500,
             _ => 20,
         };
-        Self { statements, base_pins, data_pins, callees: Vec::new(), logged: 0, chain }
+        Self {
+            has_vm,
+            may_crowd,
+            statements,
+            base_pins,
+            data_pins,
+            callees: Vec::new(),
+            logged: 0,
+            chain,
+        }
     }
 }
 
@@ -119,6 +151,7 @@ struct Scope {
     pool: Vec<Value>,
     /// Addresses that have been accessed.
     places: Vec<Place>,
+    states: Vec<State>,
     /// The joins and loops around this point.
     exits: Vec<Target>,
     /// The most times that this point runs in one call.
@@ -131,6 +164,9 @@ struct Gen<'g, 'd> {
     dice: Dice<'g, 'd>,
     plan: &'g mut Plan,
     writer: Writer,
+    /// Whether the function may call helpers and deoptimise.
+    uses_vm: bool,
+    is_main: bool,
     scope: Scope,
     /// Arms that are written after the rest of the function.
     deferred: Vec<control::Arm>,
@@ -158,6 +194,8 @@ impl<'g, 'd> Gen<'g, 'd> {
             dice,
             plan,
             writer,
+            uses_vm: me.uses_vm,
+            is_main: me.is_main,
             scope: Scope { trips: me.activations(), ..Scope::default() },
             deferred: Vec::new(),
             loose: HashSet::new(),

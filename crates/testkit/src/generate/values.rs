@@ -10,8 +10,14 @@ impl Gen<'_, '_> {
         self.writer.body.ty(value)
     }
 
-    /// Appends an instruction, and notes whether its result is loose.
-    pub fn emit(&mut self, inst: Inst) -> Value {
+    /// Appends an instruction, with any reference revealed whose bits it shows, and notes whether its
+    /// result is loose.
+    pub fn emit(&mut self, mut inst: Inst) -> Value {
+        match inst.op {
+            Opcode::Store => inst.args[2] = self.revealed(inst.args[2]),
+            Opcode::RefCast => inst.args[0] = self.revealed(inst.args[0]),
+            _ => {}
+        }
         let loose = |position: usize| self.loose.contains(&inst.args[position]);
         let loose = match inst.op {
             Opcode::FNeg | Opcode::FAbs | Opcode::FCopysign => loose(0),

@@ -81,13 +81,24 @@ impl Writer {
         grown(self.body.slots.add(data))
     }
 
-    /// Appends a call and its results, or ends the block with a tail call.
-    pub fn call(&mut self, inst: Inst, call: CallData, results: &[Type]) -> Vec<Value> {
+    /// Appends a call and its results, or ends the block with a tail call. A `try_call` has `links`,
+    /// and starts the block of the first.
+    pub fn call(
+        &mut self,
+        inst: Inst,
+        call: CallData,
+        results: &[Type],
+        links: Vec<Link>,
+    ) -> Vec<Value> {
         let inst = inst.with(grown(self.body.calls.add(call)).index() as u64);
-        if inst.op == Opcode::TailCall {
-            self.end(inst, Vec::new());
-        } else {
+        let next = links.first().map(|link| link.to);
+        if inst.op == Opcode::Call {
             self.push(inst);
+        } else {
+            self.end(inst, links);
+        }
+        if let Some(next) = next {
+            self.start(next, &[], false);
         }
         self.positional(Opcode::Result, results)
     }

@@ -65,14 +65,14 @@ extern "C" fn poke(bytes: &mut [u8; 8], n: u64) {
     contract::poke(bytes, n);
 }
 
-/// The address of an external, unless it is the buffer.
+/// The address of an external, if it is a `c` function.
 pub fn function(external: External) -> Option<usize> {
     let function = match external {
-        External::Scratch => return None,
         External::Mix => mix as *const (),
         External::Words => words as *const (),
         External::Floats => floats as *const (),
         External::Poke => poke as *const (),
+        _ => return None,
     };
     Some(function as usize)
 }

@@ -2,12 +2,16 @@
 
 mod externals;
 mod signals;
+mod vm;
 
-use inlay_ir::Module;
-use inlay_jit::{CodeSpace, Image, SystemMemory};
+use std::ops::Range;
 
-use crate::compile::runtime_symbols;
-use crate::contract::{BUFFER_BYTES, End, External, Outcome, initial_buffer, main_args};
+use inlay_ir::{Module, Symbol};
+use inlay_jit::{CodeSpace, Image, Settings, SystemMemory};
+
+use crate::check::within;
+use crate::compile::{Codes, runtime_symbols};
+use crate::contract::{BUFFER_BYTES, End, External, Outcome, initial_buffer, main_args, needs_vm};
 
 /// The stack limit, which nothing reaches.
 static STACK_LIMIT: u64 = 4096;
@@ -52,43 +56,68 @@ impl Drop for Buffer {
     }
 }
 
-/// Installs `image`, which is `module` compiled for this machine, and calls its `@main`.
-pub(crate) fn run(module: &Module, image: &mut Image) -> Result<Outcome, String> {
-    let (mut buffer, mut space) = (Buffer::new(), CodeSpace::new(SystemMemory));
-    let (scratch, [handler, limit]) =
-        (buffer.address().expose_provenance(), runtime_symbols(module));
-    let resolve = |symbol| match External::of(module, symbol) {
-        Some(external) => externals::function(external).or(Some(scratch)),
-        None if symbol == handler => Some(signals::on_trap as *const () as usize),
-        None if symbol == limit => Some((&raw const STACK_LIMIT).expose_provenance()),
+/// The address of a symbol that is not one of the module's functions.
+fn resolve(module: &Module, symbol: Symbol, scratch: usize) -> usize {
+    let [handler, limit, _] = runtime_symbols(module);
+    match External::of(module, symbol) {
+        Some(external) => externals::function(external).unwrap_or(scratch),
+        None if symbol == handler => signals::on_trap as *const () as usize,
+        None if symbol == limit => (&raw const STACK_LIMIT).expose_provenance(),
         // A function that shrinking has removed, and that is never called.
-        None => Some(0),
+        None => 0,
+    }
+}
+
+/// The trap that stopped the code, or else the place of the crash. `functions` has their addresses.
+fn explain(
+    module: &Module,
+    space: &CodeSpace<SystemMemory>,
+    functions: &[(Range<usize>, Symbol)],
+    stop: &signals::Stop,
+) -> Result<End, String> {
+    let site = space.trap_site(stop.address).filter(|_| stop.is_trap());
+    site.map(|site| End::trap(site.code, site.pos)).ok_or_else(|| {
+        match functions.iter().find(|(range, _)| range.contains(&stop.address)) {
+            Some((range, symbol)) => within(
+                module,
+                *symbol,
+                format!("{stop} at offset {:#x}", stop.address - range.start),
+            ),
+            None => format!("{stop} at {:#x}, outside the code", stop.address),
+        }
+    })
+}
+
+/// Installs `module`, as compiled for this machine, and calls its `@main`.
+pub(crate) fn run(module: &Module, codes: &Codes, settings: &Settings) -> Result<Outcome, String> {
+    let mut buffer = Buffer::new();
+    let scratch = buffer.address().expose_provenance();
+    let (end, events) = match needs_vm(module) {
+        true => vm::run(module, codes, settings, scratch)?,
+        false => (run_alone(module, codes, scratch)?, Vec::new()),
     };
-    let code = space.install_image(image, resolve).map_err(|error| error.to_string())?;
-    let main = module.lookup("main").and_then(|main| image.offset(main)).ok_or("no @main")?;
-    let (main, args) = (code.address() + main as usize, main_args(scratch as u64));
+    Ok(Outcome { end, buffer: buffer.bytes().to_vec(), events })
+}
+
+fn run_alone(module: &Module, codes: &Codes, scratch: usize) -> Result<End, String> {
+    let (mut image, mut space) = (Image::new(), CodeSpace::new(SystemMemory));
+    for (symbol, code) in codes {
+        image.append(*symbol, code).map_err(|e| within(module, *symbol, e))?;
+    }
+    let installed =
+        space.install_image(&mut image, |symbol| Some(resolve(module, symbol, scratch)));
+    let first = installed.map_err(|error| error.to_string())?.address();
+    let start = |symbol| Some(first + image.offset(symbol)? as usize);
+    let main = module.lookup("main").and_then(start).ok_or("no @main")?;
+    let args = main_args(scratch as u64);
     // SAFETY: the module keeps the contract, as the interpreter has found. That the compiler has
     // kept its meaning is the thing under test.
-    let end = match signals::guarded(|| unsafe { externals::call_main(main, args) }) {
-        Ok(result) => End::Returned(result),
-        Err(stop) => {
-            let site =
-                space.trap_site(stop.address).filter(|_| stop.is_trap()).ok_or_else(|| {
-                    let starts =
-                        module.symbols().filter_map(|s| Some((image.offset(s)? as usize, s)));
-                    let offset = stop.address.wrapping_sub(code.address());
-                    match starts.filter(|&(start, _)| (start..code.size()).contains(&offset)).max()
-                    {
-                        Some((start, symbol)) => crate::check::within(
-                            module,
-                            symbol,
-                            format!("{stop} at offset {:#x}", offset - start),
-                        ),
-                        None => format!("{stop} at {:#x}, outside the code", stop.address),
-                    }
-                })?;
-            End::trap(site.code, site.pos)
-        }
-    };
-    Ok(Outcome { end, buffer: buffer.bytes().to_vec() })
+    signals::guarded(|| unsafe { externals::call_main(main, args) }).map(End::Returned).or_else(
+        |stop| {
+            let functions = codes.iter().filter_map(|(symbol, code)| {
+                start(*symbol).map(|start| (start..start + code.bytes.len(), *symbol))
+            });
+            explain(module, &space, &functions.collect::<Vec<_>>(), &stop)
+        },
+    )
 }

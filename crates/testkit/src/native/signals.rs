@@ -73,7 +73,7 @@ fn install_handlers() {
 }
 
 /// Calls `body`, which must have nothing to drop.
-pub fn guarded(body: impl FnOnce() -> u64) -> Result<u64, Stop> {
+pub fn guarded<R>(body: impl FnOnce() -> R) -> Result<R, Stop> {
     static HANDLERS: Once = Once::new();
     HANDLERS.call_once(install_handlers);
     let mut timer = ptr::null_mut();

@@ -2,6 +2,7 @@
 
 extern crate std;
 
+mod sites;
 mod toy;
 mod walk;
 
@@ -269,6 +270,10 @@ fn random_functions_pass_and_no_harmful_corruption_does() {
     let (mut refused, mut harmless) = (0, 0);
     for seed in 500..650 {
         for (_, function) in inlay_testkit::seeded_module(seed, 50).functions() {
+            // The toy target has too few registers for the results of these.
+            if function.results.len() > 2 && !function.states.is_empty() {
+                continue;
+            }
             let case = Case::new(function);
             if case.check(&mut checker).is_err() {
                 panic!("seed {seed}: {}\n{function:#}", checker.violation.unwrap());

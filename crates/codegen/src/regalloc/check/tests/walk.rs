@@ -13,7 +13,7 @@ use crate::Target;
 use crate::abi::Passed;
 use crate::machine::{Kind, MInst, VReg};
 use crate::reg::{Reg, RegSet};
-use crate::regalloc::{Loc, Move};
+use crate::regalloc::{Found, Loc, Move};
 
 const MAX_BLOCKS: usize = 200;
 
@@ -41,7 +41,7 @@ pub fn reads_are_right(case: &Case<'_>, rng: &mut Rng) -> bool {
         for at in case.m.blocks[block].insts.range() {
             let edits = case.out.edits_in(block).iter().filter(|edit| edit.before as usize == at);
             edits.for_each(|edit| walk.copy(edit.mv));
-            if !walk.execute(&case.m.insts[at]) {
+            if !walk.execute(&case.m.insts[at], case.out.found_at(at as u32)) {
                 return false;
             }
         }
@@ -77,7 +77,7 @@ impl Walk<'_> {
         self.cells.insert(Cell::Reg(reg.index()), self.next_number);
     }
 
-    fn execute(&mut self, inst: &MInst) -> bool {
+    fn execute(&mut self, inst: &MInst, found: &[Found]) -> bool {
         let (m, registers) = (&self.case.m, Toy::REGISTERS);
         let (mut reads, mut defs) = (Vec::new(), Vec::new());
         let mut lost =
@@ -89,6 +89,11 @@ impl Walk<'_> {
                 None => reads.push((vreg, Loc::Spill(self.case.out.group_of[vreg]))),
             }
         }
+        let recorded = found.iter().flat_map(|found| {
+            let slot = found.in_slot.then(|| Loc::Spill(self.case.out.group_of[found.vreg]));
+            found.reg.some().map(Loc::Reg).into_iter().chain(slot).map(|loc| (found.vreg, loc))
+        });
+        reads.extend(recorded);
         defs.extend(inst.dst.some().map(|dst| (dst, inst.dst_reg)));
         if let Some(data) = inst.kind.transfer().map(|transfer| m.transfers[transfer]) {
             reads.extend(m.passed[data.uses.range()].iter().map(|&(vreg, place)| match place {
@@ -102,7 +107,7 @@ impl Walk<'_> {
                 let Passed::Reg(reg) = place else { unreachable!() };
                 defs.push((vreg, reg));
             }
-            lost = registers.allocatable - registers.convention(data.conv).callee_saved;
+            lost = data.clobbers;
         }
         let right = |&(vreg, loc): &(_, _)| self.get(self.cell(loc)) == self.get(Cell::Value(vreg));
         let all_right = reads.iter().all(right);
