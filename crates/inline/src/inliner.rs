@@ -259,6 +259,11 @@ impl Inliner {
     pub fn log(&self) -> &Log {
         &self.log
     }
+
+    /// Moves out the decisions, to keep them past the next compilation.
+    pub fn take_log(&mut self) -> Log {
+        core::mem::take(&mut self.log)
+    }
 }
 
 /// Inlining into one function.
