@@ -10,8 +10,8 @@ use inlay_jit::{Compiler, Disassemble, Function, Module, Settings, Target, disas
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Program};
 use crate::options::{Arch, Common, Cpu, Emit};
-use crate::stats::{Sizes, Stats};
-use crate::{ir, output};
+use crate::stats::Stats;
+use crate::{ir, output, wasm};
 
 pub fn compile(
     common: &Common,
@@ -74,20 +74,22 @@ fn for_target<T: Target + Disassemble>(
             render(&unit.module, &|_| unit.settings)
         }
         Program::Wasm(binary) => {
-            let (config, fault) = (common.engine.config(), |error| input.wasm_fault(error));
-            stats.compiling(common, |observer| {
-                let sizes = match config.interpret {
-                    false => inlay_vm_wasm::compile(binary, target, &config, observer),
-                    true => inlay_vm_wasm::Engine::new(config)
-                        .and_then(|engine| inlay_vm_wasm::Module::new(&engine, binary))
-                        .map(|module| module.stats()),
+            let (config, profile) = (common.engine.config(), common.inlining.load()?);
+            wasm::compiling(&input, common, profile.as_ref(), stats, |options| {
+                let sizes = if config.interpret {
+                    let engine = inlay_vm_wasm::Engine::new(config)?;
+                    inlay_vm_wasm::Module::with_options(&engine, binary, options)?.stats()
+                } else {
+                    inlay_vm_wasm::compile(binary, target, &config, options)?
                 };
-                Ok(((), Sizes::from(sizes.map_err(fault)?)))
+                Ok(((), sizes))
             })?;
             if emit.is_none() {
                 return Ok(String::new());
             }
-            let module = inlay_vm_wasm::translate(binary, &config).map_err(fault)?;
+            let module =
+                inlay_vm_wasm::translate(binary, &config, wasm::options(common, profile.as_ref()))
+                    .map_err(|error| input.wasm_fault(error))?;
             render(&module, &|function| config.settings(function))
         }
     }

@@ -13,6 +13,7 @@ use inlay_vm_wasm::Observer;
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, arguments};
+use crate::journal::Journal;
 use crate::native::{self, Program};
 use crate::options::Common;
 use crate::output;
@@ -35,6 +36,10 @@ impl Unit {
         common: &Common,
         observer: Option<Observer<'_>>,
     ) -> Outcome<Self> {
+        if common.inlining.record.is_some() || common.inlining.profile.is_some() {
+            return Err(Failure::Usage("text IR has no profiles".into()));
+        }
+        Journal::new(&common.inlining).finish()?;
         let mut nobody = |_| {};
         let observe = observer.map_or(&mut nobody as Observer<'_>, |observer| observer);
         let parsed = text::parse(source, &Limits::default());
@@ -70,6 +75,7 @@ impl Unit {
             })?;
         }
         let sizes = Sizes {
+            inlined: 0,
             functions: symbols.len(),
             bytecode_bytes: source.len(),
             code_bytes: image.len(),

@@ -23,6 +23,11 @@ impl<'a> Journal<'a> {
         Self { xml: log.map(|path| (path, XML_START.into())), trees: print_trees.then(String::new) }
     }
 
+    /// Whether anything is to be kept.
+    pub fn is_wanted(&self) -> bool {
+        self.xml.is_some() || self.trees.is_some()
+    }
+
     /// Adds one compilation. One that had no call to decide on has no tree.
     pub fn add(&mut self, log: &Log, names: &dyn Names) {
         if let Some((_, xml)) = &mut self.xml {

@@ -5,13 +5,11 @@ mod failure;
 mod input;
 mod ir;
 mod java;
-#[allow(dead_code)]
 mod journal;
 mod native;
 mod options;
 mod output;
 mod printer;
-#[allow(dead_code)]
 mod profile;
 mod stats;
 mod wasm;

@@ -14,12 +14,13 @@ pub struct Sizes {
     pub functions: usize,
     pub bytecode_bytes: usize,
     pub code_bytes: usize,
+    pub inlined: usize,
 }
 
 impl From<inlay_vm_wasm::Stats> for Sizes {
     fn from(stats: inlay_vm_wasm::Stats) -> Self {
-        let inlay_vm_wasm::Stats { functions, bytecode_bytes, code_bytes, .. } = stats;
-        Self { functions, bytecode_bytes, code_bytes }
+        let inlay_vm_wasm::Stats { functions, bytecode_bytes, code_bytes, inlined, .. } = stats;
+        Self { functions, bytecode_bytes, code_bytes, inlined }
     }
 }
 
@@ -57,6 +58,7 @@ impl Stats {
             self.add("bytecode_bytes", sizes.bytecode_bytes);
             self.add("methods", sizes.functions);
             self.add("compiled", if common.engine.interpret { 0 } else { sizes.functions });
+            self.add("inlined", sizes.inlined);
         }
         // The first failure ends the compilation.
         self.add("failed", u8::from(outcome.is_err()));

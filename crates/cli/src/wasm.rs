@@ -5,11 +5,17 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use inlay_jit::ic::Profile;
+use inlay_jit::inline::{Log, Names, NoInlining};
 use inlay_vm_wasm::wasi::{Process, Wasi};
-use inlay_vm_wasm::{Engine, ExternType, FuncType, Imports, Module, Store, Val, ValType, script};
+use inlay_vm_wasm::{
+    Engine, Error, ExternType, FuncType, Imports, Module, Observer, Options, Store, Val, ValType,
+    script,
+};
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, arguments, decode};
+use crate::journal::Journal;
 use crate::options::{Common, EngineOptions};
 use crate::output;
 use crate::stats::Stats;
@@ -23,6 +29,40 @@ fn engine(options: &EngineOptions) -> Outcome<Engine> {
     Engine::new(options.config()).map_err(|error| Failure::Input(error.to_string()))
 }
 
+/// The options that shape the code.
+pub fn options<'a>(common: &Common, profile: Option<&'a Profile>) -> Options<'a> {
+    Options {
+        profile,
+        policy: common.inlining.no_inline.then_some(&NoInlining),
+        record: common.inlining.record.is_some(),
+        ..Options::default()
+    }
+}
+
+/// Calls `compile` with every option, times it and writes its log.
+pub fn compiling<T>(
+    input: &Input<'_>,
+    common: &Common,
+    profile: Option<&Profile>,
+    stats: &mut Stats,
+    compile: impl FnOnce(Options<'_>) -> Result<(T, inlay_vm_wasm::Stats), Error>,
+) -> Outcome<T> {
+    let mut journal = Journal::new(&common.inlining);
+    let is_logged = journal.is_wanted();
+    let compiled = stats.compiling(common, |observer| {
+        let mut log = |log: &Log, names: &dyn Names| journal.add(log, names);
+        let options = Options {
+            observer: observer.map(|observer| observer as Observer<'_>),
+            logger: is_logged.then_some(&mut log),
+            ..options(common, profile)
+        };
+        let (compiled, sizes) = compile(options).map_err(|error| input.wasm_fault(error))?;
+        Ok((compiled, sizes.into()))
+    })?;
+    journal.finish()?;
+    Ok(compiled)
+}
+
 pub fn run(
     input: &Input<'_>,
     binary: &[u8],
@@ -31,10 +71,10 @@ pub fn run(
     stats: &mut Stats,
 ) -> Outcome {
     let engine = engine(&common.engine)?;
-    let module = stats.compiling(common, |observer| {
-        let module =
-            Module::observed(&engine, binary, observer).map_err(|e| input.wasm_fault(e))?;
-        let sizes = module.stats().into();
+    let profile = common.inlining.load()?;
+    let module = compiling(input, common, profile.as_ref(), stats, |options| {
+        let module = Module::with_options(&engine, binary, options)?;
+        let sizes = module.stats();
         Ok((module, sizes))
     })?;
 
@@ -70,7 +110,17 @@ pub fn run(
             store.call(store.exported_func(instance, name)?, args)
         })
     });
-    output::print_lines(results.map_err(|error| input.wasm_fault(error))?)
+    // A program that could not be linked has counted nothing that should replace an old profile.
+    let ran = matches!(results, Ok(_) | Err(Error::Exit(_) | Error::Trap(_)));
+    let saved = if ran { common.inlining.save(|| module.profile()) } else { Ok(()) };
+    let outcome = results.map_err(|error| input.wasm_fault(error)).and_then(output::print_lines);
+    match saved {
+        Ok(()) => outcome,
+        Err(unsaved) => {
+            outcome.err().map(Failure::report);
+            Err(unsaved)
+        }
+    }
 }
 
 fn functions(module: &Module) -> impl Iterator<Item = (&str, FuncType)> {

@@ -197,11 +197,13 @@ fn stats_end_standard_error() {
         let json = err.lines().last().unwrap().to_owned();
         (json.split('"').skip(1).step_by(2).collect::<Vec<_>>().join(" "), json)
     };
-    let sizes = "compile_ms code_bytes bytecode_bytes methods compiled failed";
+    let sizes = "compile_ms code_bytes bytecode_bytes methods compiled inlined failed";
     let (found, json) = keys("run t.wat --stats");
     assert_eq!(found, format!("{sizes} run_ms"));
     assert!(
-        json.contains(r#""bytecode_bytes": 5, "methods": 2, "compiled": 2, "failed": 0"#),
+        json.contains(
+            r#""bytecode_bytes": 5, "methods": 2, "compiled": 2, "inlined": 0, "failed": 0"#
+        ),
         "{json}"
     );
     assert!(keys("run t.wat --stats --interpret").1.contains(r#""methods": 2, "compiled": 0"#));
@@ -225,4 +227,72 @@ fn wast_runs_every_script_and_fails_if_any_directive_does() {
     assert!(
         err.starts_with("error: bad.wast:2:2: expected [i32 1], found [i32 2]\nerror: absent.wast")
     );
+}
+
+/// Calls `$step` 2,000 times through the table. Then 1 traps, 2 exits, and anything else returns.
+const STEPS: &str = r#"
+    (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+    (table funcref (elem $step)) (global $slot (mut i32) (i32.const 0))
+    (func $step (@name "step<&>") (param i32) (result i32) (i32.add (local.get 0) (i32.const 1)))
+    (func $main (export "main") (param $end i32) (result i32) (local $n i32)
+      (loop (br_if 0 (i32.ne (i32.const 2000)
+        (local.tee $n (call_indirect (param i32) (result i32) (local.get $n) (global.get $slot))))))
+      (if (i32.eq (local.get $end) (i32.const 1)) (then unreachable))
+      (if (i32.eq (local.get $end) (i32.const 2)) (then (call $exit (i32.const 7))))
+      (local.get $n))"#;
+
+#[test]
+fn a_profile_is_written_however_the_program_ends() {
+    let folder = Folder::with(&[("a.wat", STEPS)]);
+    for (end, status) in [(0, 0), (1, 1), (2, 7)] {
+        assert_eq!(folder.inlay(&format!("run a.wat {end} --record p{end}")).0, status);
+        assert!(folder.prints(&format!("profile dump p{end}")).contains("\"step<&>\" x2000\n"));
+    }
+    assert_eq!(folder.prints("run a.wat 0 --profile p0 --record p0"), "2000\n");
+    assert_eq!(folder.prints("profile merge p0 p1 p2 -o p0"), "");
+    assert_eq!(folder.prints("profile check p0 p1"), "");
+    assert!(folder.prints("profile merge p0 p1").contains("\"step<&>\" x8000\n"));
+}
+
+#[test]
+fn a_profile_drives_inlining_which_is_logged() {
+    let folder = Folder::with(&[("a.wat", STEPS)]);
+    folder.prints("run a.wat 0 --record p");
+    for command in
+        ["run a.wat 0", "compile a.wat --target x86_64", "compile a.wat --target aarch64"]
+    {
+        let (status, _, err) =
+            folder.inlay(&format!("{command} --profile p --log log --print-inlining --stats"));
+        assert!(
+            err.starts_with("main\n  @12 step<&> (profiled, size 7, ran 2000): inlined"),
+            "{err}"
+        );
+        assert!(status == 0 && err.contains("\"inlined\": 1,"), "{err}");
+        let log = folder.read("log");
+        assert!(log.contains("<call pos=\"12\" method=\"step&#60;&#38;&#62;\""), "{log}");
+        assert!(log.starts_with("<?xml") && log.ends_with("</compilation>\n</inlay_log>\n"));
+        for options in ["", "--profile p --no-inline"] {
+            let (_, _, err) = folder.inlay(&format!("{command} {options} --stats"));
+            assert!(err.contains("\"inlined\": 0,"), "{err}");
+        }
+    }
+}
+
+#[test]
+fn bad_profiles_and_clashing_files_are_refused() {
+    let unlinked = r#"(import "no" "such" (func)) (func (export "main"))"#;
+    let old = "this is a text, and longer than the header of a profile";
+    let folder = Folder::with(&[("a.wat", STEPS), ("b.wat", unlinked), ("old", old)]);
+    let foreign = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
+    folder.fails("run a.wat 0 --profile old", 1, "old: not an Inlay profile");
+    folder.fails("compile a.wat --profile absent", 1, "absent: No such file");
+    folder.fails("profile check old absent", 1, "profile\nerror: absent: No such file");
+    folder.fails("profile merge absent -o old", 1, "absent: No such file");
+    folder.fails("run b.wat --record old", 1, "unknown import");
+    folder.fails("run a.wat 2 --record absent/p", 1, "absent/p: No such file");
+    folder.fails("run a.wat 0 --record a.wat", 2, "--record would overwrite the input");
+    folder.fails("run a.wat 0 --profile old --log ./old", 2, "--log would overwrite the profile");
+    folder.fails(&format!("compile a.wat --record old --target {foreign}"), 2, "--record needs");
+    assert_eq!(folder.prints("compile a.wat --record old"), "");
+    assert_eq!((&*folder.read("old"), &*folder.read("a.wat")), (old, STEPS));
 }

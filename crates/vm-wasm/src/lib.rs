@@ -57,7 +57,7 @@ pub mod wasi;
 
 pub use engine::{Bounds, Config, Engine, Platform};
 pub use error::{Error, Result};
-pub use module::{Module, Observer, Stats, compile, translate};
+pub use module::{Logger, Module, Observer, Options, Stats, WasmPolicy, compile, translate};
 pub use store::{Caller, Imports, Store};
 pub use trap::{Trap, TrapKind};
 pub use types::{ExternType, FuncType, GlobalType, SizeRange, TableType, ValType};

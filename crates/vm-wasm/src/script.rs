@@ -33,12 +33,21 @@ pub struct Report {
 /// Runs every directive of a script in a new store. A trap must be of the kind that its assertion
 /// names. An invalid or malformed module need only be refused.
 pub fn run(engine: &Engine, text: &str) -> Report {
+    run_with(engine, text, &|binary| Module::new(engine, binary))
+}
+
+/// Compiles a binary for the engine that runs a script.
+pub type Compile<'a> = &'a dyn Fn(&[u8]) -> Result<Module, Error>;
+
+/// As [`run`], with the script's modules made by `compile`.
+pub fn run_with(engine: &Engine, text: &str, compile: Compile<'_>) -> Report {
     let text = without_bom(text);
     let mut report = Report::default();
     let outcome = tokens(text).and_then(|tokens| {
         let script = wast::parser::parse::<Wast>(&tokens)?;
         let start = wast::token::Span::from_offset(0);
-        let mut runner = Runner::new(engine).map_err(|e| wast::Error::new(start, e.to_string()))?;
+        let mut runner =
+            Runner::new(engine, compile).map_err(|e| wast::Error::new(start, e.to_string()))?;
         let mut directives = script.directives.into_iter();
         while let Some(directive) = directives.next() {
             let span = directive.span();
@@ -74,6 +83,7 @@ fn unsupported<T>(what: &str) -> Outcome<T> {
 
 struct Runner<'a> {
     engine: &'a Engine,
+    compile: Compile<'a>,
     store: Store,
     imports: Imports,
     /// Instances by name. The latest is also under `None`.
@@ -84,7 +94,7 @@ struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    fn new(engine: &'a Engine) -> Outcome<Self> {
+    fn new(engine: &'a Engine, compile: Compile<'a>) -> Outcome<Self> {
         use ValType::*;
         let (mut store, mut imports) = (Store::new(engine), Imports::new());
         let binary = assemble(SPECTEST).map_err(|error| Failure::Malformed(error.cause))?;
@@ -96,7 +106,7 @@ impl<'a> Runner<'a> {
             let ty = FuncType::new(params.iter().copied(), []);
             imports.func("spectest", &name, ty, |_, _, _| Ok(()));
         }
-        Ok(Self { engine, store, imports, instances: BTreeMap::new(), loner: None })
+        Ok(Self { engine, compile, store, imports, instances: BTreeMap::new(), loner: None })
     }
 
     fn directive(&mut self, directive: WastDirective<'_>, later: &[WastDirective<'_>]) -> Outcome {
@@ -167,7 +177,7 @@ impl<'a> Runner<'a> {
 
     fn compile(&self, mut module: QuoteWat<'_>) -> Outcome<Module> {
         let binary = module.encode().map_err(|error| Failure::Malformed(error.message()))?;
-        Ok(Module::new(self.engine, &binary)?)
+        Ok((self.compile)(&binary)?)
     }
 
     fn instantiate(&mut self, module: QuoteWat<'_>) -> Outcome<Instance> {

@@ -5,6 +5,8 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use inlay_jit::ic::Counters;
+use inlay_jit::inline::InlineTable;
 use inlay_jit::{Signature, Symbol, Type};
 use wasmparser::{BinaryReader, ExternalKind, Name, NameSectionReader};
 
@@ -99,6 +101,10 @@ pub struct ModuleInfo {
     pub entries: Vec<u32>,
     /// How many symbols, after the built-in ones, belong to other modules.
     pub symbol_base: u32,
+    /// For each function that has others inlined into it, what its source positions stand for.
+    pub inline_tables: BTreeMap<u32, InlineTable>,
+    /// If the code records, what each defined function counts. It has their addresses built in.
+    pub counters: Vec<Counters>,
 }
 
 impl ModuleInfo {
@@ -162,6 +168,17 @@ impl ModuleInfo {
             }
         }
         Some(table.into())
+    }
+
+    /// The functions in `table`, if it is the fixed one.
+    #[inline]
+    pub fn fixed(&self, table: u32) -> Option<&[Option<u32>]> {
+        self.fixed_table.as_deref().filter(|_| table == 0)
+    }
+
+    /// What the fixed table holds beside the address of `function`: its type's tag, then its index.
+    pub fn fixed_word(&self, function: u32) -> u64 {
+        u64::from(function) << 32 | u64::from(self.type_of(function).tag())
     }
 
     /// Whether an element segment only serves to fill the fixed table.

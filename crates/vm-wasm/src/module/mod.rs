@@ -2,20 +2,25 @@
 
 pub mod info;
 pub mod layout;
+pub mod methods;
+mod options;
 mod output;
 pub mod sections;
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
+use inlay_jit::ic::{Counters, MethodId, Profile, ProfileBuilder, ProfileError};
 use inlay_jit::interpret::symbol_address;
 use inlay_jit::{Chunk, CodeMemory, CodeSpace, Function, MemoryError, SourcePos, Symbol, TrapCode};
 
 use self::info::ModuleInfo;
+pub use self::options::{Logger, Observer, Options, WasmPolicy};
 use self::output::Assembler;
-pub use self::output::{Observer, compile, translate};
+pub use self::output::{compile, translate};
 use crate::store::Builtin;
 use crate::translate::translate_module;
 use crate::{Engine, ExternType, Result, Trap, TrapKind};
@@ -30,12 +35,15 @@ pub struct Stats {
     pub bytecode_bytes: usize,
     /// The bytes of machine code, with the thunks for imports and the entries for the host.
     pub code_bytes: usize,
+    /// How many copies of functions are inlined.
+    pub inlined: usize,
 }
 
 impl Stats {
-    fn new(code: &sections::Bodies<'_>, code_bytes: usize) -> Self {
+    fn new(info: &ModuleInfo, code: &sections::Bodies<'_>, code_bytes: usize) -> Self {
         let bytecode_bytes = code.bodies.iter().map(|body| body.as_bytes().len()).sum();
-        Self { functions: code.bodies.len(), bytecode_bytes, code_bytes }
+        let inlined = info.inline_tables.values().map(|table| table.methods().len() - 1).sum();
+        Self { functions: code.bodies.len(), bytecode_bytes, code_bytes, inlined }
     }
 }
 
@@ -78,11 +86,11 @@ pub struct Module(Arc<Compiled>);
 impl Module {
     /// Validates and compiles a module in the binary format.
     pub fn new(engine: &Engine, binary: &[u8]) -> Result<Self> {
-        Self::observed(engine, binary, None)
+        Self::with_options(engine, binary, Options::default())
     }
 
-    /// As [`Self::new`], with reports of its progress.
-    pub fn observed(engine: &Engine, binary: &[u8], observer: Option<Observer>) -> Result<Self> {
+    /// As [`Self::new`], but it may record, follow a profile or report its progress.
+    pub fn with_options(engine: &Engine, binary: &[u8], mut options: Options<'_>) -> Result<Self> {
         let config = engine.config();
         let (mut info, bodies) = sections::read(binary)?;
         let (code, code_bytes) = if config.interpret {
@@ -90,25 +98,39 @@ impl Module {
             let most_units = info.functions.len() + info.types.len();
             info.symbol_base = engine.reserve_symbols(most_units as u32)?;
             let mut functions = Vec::new();
-            translate_module(&mut info, &bodies, config, &mut functions)?;
+            translate_module(&mut info, &bodies, config, &mut options, &mut functions)?;
             (Code::Ir(functions), 0)
         } else {
-            let observer = observer.map(|observer| observer as Observer<'_>);
-            let mut assembler = Assembler::new(config.target, config, observer);
-            translate_module(&mut info, &bodies, config, &mut assembler)?;
+            let mut assembler = Assembler::new(config.target, config, &mut options);
+            translate_module(&mut info, &bodies, config, &mut options, &mut assembler)?;
             let mut space = Box::new(CodeSpace::new(AnyMemory(engine.platform().code_memory())));
             let installed = space.install_image(&mut assembler.image, Builtin::resolve)?;
             assembler.report("link");
             let (start, offsets) = (installed.address(), assembler.offsets);
             (Code::Machine { space, start, offsets }, installed.size())
         };
-        let stats = Stats::new(&bodies, code_bytes);
+        let stats = Stats::new(&info, &bodies, code_bytes);
         Ok(Self(Arc::new(Compiled { engine: engine.clone(), info, code, stats })))
     }
 
     /// Its size.
     pub fn stats(&self) -> Stats {
         self.0.stats
+    }
+
+    /// What its instances have counted so far, which is nothing without [`Options::record`].
+    pub fn profile(&self) -> Result<Profile, ProfileError> {
+        let (info, mut builder) = (self.info(), ProfileBuilder::new());
+        let ran = |counters: &&Counters| counters.entry_counter().get() > 0;
+        info.counters.iter().filter(ran).try_for_each(|counters| builder.add_counters(counters))?;
+        // A damaged name section may name a function twice.
+        for (function, name) in info.function_names().collect::<BTreeMap<_, _>>() {
+            let defined = function.wrapping_sub(info.imported_functions) as usize;
+            if info.counters.get(defined).filter(ran).is_some() {
+                builder.name(MethodId(function), name)?;
+            }
+        }
+        builder.finish()
     }
 
     /// The two names and the type of each import, in order.
@@ -164,12 +186,13 @@ impl Module {
     /// Describes a trap at `pos` in a unit of code.
     pub(crate) fn trap(&self, unit: u32, kind: TrapKind, pos: SourcePos) -> Trap {
         let info = self.info();
+        let inlined = info.inline_tables.get(&unit).and_then(|table| table.chain(pos).next());
+        let (unit, pos) = inlined.map_or((unit, pos.0), |place| (place.method.0, place.pos));
         let function = Some(unit).filter(|&unit| (unit as usize) < info.functions.len());
         let name = info.function_names().find(|name| name.0 == unit).map(|name| name.1.into());
         let defined = unit.checked_sub(info.imported_functions);
         let start = defined.and_then(|defined| info.body_offsets.get(defined as usize));
-        // The stack check comes before the first instruction.
-        Trap { kind, function, name, offset: start.map(|&start| start.max(pos.0)) }
+        Trap { kind, function, name, offset: start.map(|&start| start + pos) }
     }
 }
 

@@ -7,14 +7,10 @@ use alloc::vec::Vec;
 
 use inlay_jit::{Builder, Compiler, Function, Image, Symbol, Target};
 
-use super::{Stats, sections};
+use super::{Observer, Options, Stats, sections};
 use crate::store::Builtin;
 use crate::translate::{Output, translate_module};
 use crate::{Config, Error, Result};
-
-/// Is told the name of each stage of compiling as it ends: `translate`, the compiler's stages, and
-/// `link`. Each name comes once for each function.
-pub type Observer<'a> = &'a mut dyn FnMut(&'static str);
 
 /// Compiles each function into one image.
 pub struct Assembler<'a, T: Target> {
@@ -29,7 +25,8 @@ pub struct Assembler<'a, T: Target> {
 impl<'a, T: Target> Assembler<'a, T> {
     // Kept apart so that the compiler, which passes through this frame, leaves the stack again.
     #[inline(never)]
-    pub fn new(target: T, config: &'a Config, observer: Option<Observer<'a>>) -> Self {
+    pub fn new<'o: 'a>(target: T, config: &'a Config, options: &mut Options<'o>) -> Self {
+        let observer = options.observer.take().map(|observer| observer as Observer<'_>);
         let compiler = Box::new(Compiler::new(target));
         Self { compiler, config, observer, image: Image::new(), offsets: Vec::new() }
     }
@@ -83,20 +80,25 @@ pub fn compile<T: Target>(
     binary: &[u8],
     target: T,
     config: &Config,
-    observer: Option<Observer<'_>>,
+    mut options: Options<'_>,
 ) -> Result<Stats> {
     let (mut info, code) = sections::read(binary)?;
-    let mut assembler = Assembler::new(target, config, observer.map(|o| o as Observer<'_>));
-    translate_module(&mut info, &code, config, &mut assembler)?;
-    Ok(Stats::new(&code, assembler.image.len()))
+    let mut assembler = Assembler::new(target, config, &mut options);
+    translate_module(&mut info, &code, config, &mut options, &mut assembler)?;
+    Ok(Stats::new(&info, &code, assembler.image.len()))
 }
 
 /// Validates a module and translates it to optimised IR, for [`Config::settings`]. Function `n` is
-/// called `fn`, followed by its name if it has one.
-pub fn translate(binary: &[u8], config: &Config) -> Result<inlay_jit::Module> {
+/// called `fn`, followed by its name if it has one. With [`Options::record`] the IR is only to
+/// be read, since its counters are gone.
+pub fn translate(
+    binary: &[u8],
+    config: &Config,
+    mut options: Options<'_>,
+) -> Result<inlay_jit::Module> {
     let (mut info, code) = sections::read(binary)?;
     let mut functions = Vec::new();
-    translate_module(&mut info, &code, config, &mut functions)?;
+    translate_module(&mut info, &code, config, &mut options, &mut functions)?;
 
     let mut names: Vec<String> = (0..info.functions.len()).map(|n| format!("f{n}")).collect();
     for (index, name) in info.function_names() {

@@ -5,6 +5,7 @@
 use core::cell::Cell;
 use core::slice;
 
+use inlay_jit::ic::{InlineCache, Key};
 use inlay_jit::{Symbol, Type};
 
 use super::{Gate, Store, span};
@@ -158,6 +159,12 @@ builtins! {
     TableInit = fn table_init(context, to: u32, from: u32, len: u32, table: u32, segment: u32) {
         let (store, instance) = context.store();
         status(store.init_table(instance, table, segment as usize, [to, from, len]))
+    }
+
+    RecordKey = fn record_key(_context, cache: u64, key: u32) {
+        // SAFETY: code passes one of its own module's caches, and the store keeps that module alive.
+        unsafe { &*(cache as *const InlineCache) }.record_extern(Key(key));
+        0
     }
 
     ElemDrop = fn elem_drop(context, segment: u32) {

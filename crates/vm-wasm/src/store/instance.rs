@@ -26,7 +26,8 @@ pub struct Record {
     /// The store's number for its type.
     pub type_id: u32,
     pub(super) instance: u32,
-    pub(super) function: u32,
+    /// Its index in that instance.
+    pub function: u32,
 }
 
 impl Record {
@@ -109,7 +110,7 @@ impl Store {
         }
         for (index, function) in table.iter().enumerate() {
             let Some(function) = *function else { continue };
-            context[tags + index].set(info.type_of(function).tag().into());
+            context[tags + index].set(info.fixed_word(function));
             context[addresses + index].set(module.address(function));
         }
         let record = |(function, &ty): (usize, &u32)| Record {

@@ -12,20 +12,58 @@ use crate::TrapKind;
 use crate::module::layout::{self, CONTEXT, HEAP, MEMORY_BASE, class};
 use crate::store::Record;
 
+/// What a call names.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Function(u32),
+    /// The element whose index is on top of the stack.
+    Table {
+        ty: u32,
+        table: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub target: Target,
+    pub is_tail: bool,
+}
+
 impl Translator<'_> {
+    #[inline(always)]
+    pub(super) fn call(&mut self, target: Target, is_tail: bool) {
+        if self.scope.is_guided {
+            self.paused = Some(Call { target, is_tail });
+        } else {
+            self.emit_call(Call { target, is_tail });
+        }
+    }
+
+    /// Makes a real call. A body that is inlined at a plain call has no frame to give up, so a plain
+    /// call serves for its tail call and takes no more stack. The caller of this then leaves it.
+    #[inline(always)]
+    pub(super) fn emit_call(&mut self, Call { target, is_tail }: Call) {
+        match (target, is_tail && self.scope.exit == 0) {
+            (Target::Function(function), false) => self.call_direct(function),
+            (Target::Function(function), true) => self.return_call(function),
+            (Target::Table { ty, table }, false) => self.call_indirect(ty, table),
+            (Target::Table { ty, table }, true) => self.return_call_indirect(ty, table),
+        }
+    }
+
     /// An imported function is reached through its thunk, so every such call is direct.
-    pub(super) fn call(&mut self, function: u32) {
+    fn call_direct(&mut self, function: u32) {
         self.call_local(self.info.symbol(function).into(), self.info.type_of(function).signature());
     }
 
-    pub(super) fn return_call(&mut self, function: u32) {
+    fn return_call(&mut self, function: u32) {
         if function < self.info.imported_functions {
             self.tail_call_may_leave();
         }
         self.tail_call(self.info.symbol(function).into(), self.info.type_of(function).signature());
     }
 
-    pub(super) fn call_indirect(&mut self, ty: u32, table: u32) {
+    fn call_indirect(&mut self, ty: u32, table: u32) {
         let signature = self.info.types[ty as usize].signature();
         if let Some(code) = self.fixed_callee(ty, table) {
             return self.call_local(code.into(), signature);
@@ -55,7 +93,7 @@ impl Translator<'_> {
         self.stack.extend(self.carriers.drain(first..).map(|var| self.b.get(var)));
     }
 
-    pub(super) fn return_call_indirect(&mut self, ty: u32, table: u32) {
+    fn return_call_indirect(&mut self, ty: u32, table: u32) {
         let code = match self.fixed_callee(ty, table) {
             Some(code) if !self.table_has_imports => code,
             Some(code) => {
@@ -88,15 +126,25 @@ impl Translator<'_> {
 
     /// If `table` is the fixed one, takes an index and yields the checked address of its function.
     fn fixed_callee(&mut self, ty: u32, table: u32) -> Option<Value> {
-        let len = self.info.fixed_table.as_ref().filter(|_| table == 0)?.len();
-        let [tags, addresses, _] = self.info.layout.fixed_table(len);
-        let (index, b) = (self.pop(), &mut self.b);
-        let outside = b.icmp_imm(IntCond::Uge, index, len as i64);
-        b.trap_if(outside, TrapKind::UndefinedElement.code());
+        let (len, index) = (self.info.fixed(table)?.len(), self.pop());
+        self.check_fixed(ty, len, index);
+        let [_, addresses, _] = self.info.layout.fixed_table(len);
+        Some(self.b.load(Type::I64, layout::word(addresses).index(index, 3)))
+    }
 
+    /// The address of the word that describes an element of the fixed table. It traps if there is none.
+    pub(super) fn fixed_tag(&mut self, len: usize, index: Value) -> Address {
+        let outside = self.b.icmp_imm(IntCond::Uge, index, len as i64);
+        self.b.trap_if(outside, TrapKind::UndefinedElement.code());
+        layout::word(self.info.layout.fixed_table(len)[0]).index(index, 3)
+    }
+
+    /// Traps unless the fixed table has a function of type `ty` at `index`.
+    pub(super) fn check_fixed(&mut self, ty: u32, len: usize, index: Value) {
+        let (address, b) = (self.fixed_tag(len, index), &mut self.b);
         // One comparison also catches a null, which only the cold path tells apart.
         let (right, wrong) = (b.label(), b.label());
-        let tag = b.load(Type::I32, layout::word(tags).index(index, 3));
+        let tag = b.load(Type::I32, address);
         let matches = b.icmp_imm(IntCond::Eq, tag, self.info.types[ty as usize].tag().into());
         b.branch(matches, right, wrong);
         b.set_cold(wrong);
@@ -105,12 +153,17 @@ impl Translator<'_> {
         b.trap_if(null, TrapKind::UninitializedElement.code());
         b.trap(TrapKind::IndirectCallType.code());
         b.bind(right);
-        Some(b.load(Type::I64, layout::word(addresses).index(index, 3)))
     }
 
     /// Takes an index, and yields the checked code and context of its function in any other table.
     fn table_callee(&mut self, ty: u32, table: u32) -> (Value, Value) {
         let index = self.pop();
+        let record = self.checked_record(ty, table, index);
+        self.open_record(record)
+    }
+
+    /// The record at `index` of such a table. It traps unless that is of a function of type `ty`.
+    pub(super) fn checked_record(&mut self, ty: u32, table: u32, index: Value) -> Value {
         let element = self.element(table, index, TrapKind::UndefinedElement);
         let b = &mut self.b;
         let record = b.load(Type::I64, element);
@@ -120,7 +173,7 @@ impl Translator<'_> {
         let wanted = b.load(Type::I32, layout::word(self.info.layout.type_id(ty)));
         let differs = b.icmp(IntCond::Ne, found, wanted);
         b.trap_if(differs, TrapKind::IndirectCallType.code());
-        self.open_record(record)
+        record
     }
 
     /// The code and the context in a function's record.
@@ -170,6 +223,6 @@ impl Translator<'_> {
 }
 
 /// A field of a record or context, neither of which an instruction stores to.
-fn field(object: Value, offset: usize) -> Address {
+pub(super) fn field(object: Value, offset: usize) -> Address {
     Address::new(object).offset(offset as i32).alias(class::STABLE)
 }

@@ -65,9 +65,14 @@ impl<'m> Translator<'m> {
         let depth = self.push_frame(kind, params, results);
         if let Some(condition) = condition {
             // The first arm works on a copy of the parameters, and leaves these for the second.
-            self.stack.extend_from_within(self.stack.len() - params.len()..);
-            self.frames[depth].otherwise = self.b.label();
-            self.b.branch_unless(condition, self.frames[depth].otherwise);
+            self.copy_parameters();
+            let otherwise = self.b.label();
+            self.frames[depth].otherwise = otherwise;
+            if self.scope.is_guided {
+                self.counted_branch(condition, false, otherwise);
+            } else {
+                self.b.branch_unless(condition, otherwise);
+            }
         } else if kind == Kind::Loop {
             self.frames[depth].label = self.b.loop_label();
             self.send(depth);
@@ -75,7 +80,13 @@ impl<'m> Translator<'m> {
         }
     }
 
-    fn push_frame(&mut self, kind: Kind, params: &[Type], results: &'m [Type]) -> usize {
+    /// Pushes the parameters of the innermost frame again. They must be on top of the stack.
+    #[inline]
+    pub(super) fn copy_parameters(&mut self) {
+        self.stack.extend_from_within(self.frames[self.target(0)].height as usize..);
+    }
+
+    pub(super) fn push_frame(&mut self, kind: Kind, params: &[Type], results: &'m [Type]) -> usize {
         let first_carrier = self.carriers.len() as u32;
         for &ty in if kind == Kind::Loop { params } else { results } {
             self.carriers.push(self.b.var(ty));
@@ -149,20 +160,31 @@ impl<'m> Translator<'m> {
     }
 
     pub(super) fn br(&mut self, relative: u32) {
-        match self.target(relative) {
-            0 => self.ret(),
-            depth => {
-                let label = self.send(depth);
-                self.b.jump(label);
-                self.dead = 1;
-            }
+        self.leave_for(self.target(relative));
+    }
+
+    /// In live code, branches to the frame at `depth`. The outermost is left by returning.
+    pub(super) fn leave_for(&mut self, depth: usize) {
+        if self.dead != 0 {
+            return;
         }
+        if depth == 0 {
+            self.b.ret(&self.stack[self.stack.len() - self.frames[0].results.len()..]);
+        } else {
+            let label = self.send(depth);
+            self.b.jump(label);
+        }
+        self.dead = 1;
     }
 
     pub(super) fn br_if(&mut self, relative: u32) {
         let condition = self.pop();
         let label = self.send(self.target(relative));
-        self.b.branch_if(condition, label);
+        if self.scope.is_guided {
+            self.counted_branch(condition, true, label);
+        } else {
+            self.b.branch_if(condition, label);
+        }
     }
 
     pub(super) fn br_table(&mut self, table: &BrTable<'_>) -> wasmparser::Result<()> {
@@ -174,7 +196,7 @@ impl<'m> Translator<'m> {
             self.cases.push(label);
         }
         let default = self.case(table.default());
-        self.b.switch(index, &self.cases, default);
+        self.counted_switch(index, default);
         self.dead = 1;
         Ok(())
     }
@@ -188,8 +210,7 @@ impl<'m> Translator<'m> {
     }
 
     pub(super) fn ret(&mut self) {
-        self.b.ret(&self.stack[self.stack.len() - self.frames[0].results.len()..]);
-        self.dead = 1;
+        self.leave_for(self.scope.exit);
     }
 
     pub(super) fn trap(&mut self, kind: TrapKind) {

@@ -10,26 +10,34 @@
 
 mod calls;
 mod control;
+mod counts;
+mod inline;
 mod memory;
 mod objects;
 mod stubs;
 mod visit;
 
 use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
+use core::fmt::Write;
 use core::mem::take;
 
+use inlay_jit::ic::{Counters, MethodId, MethodProfile};
+use inlay_jit::inline::{InlineTable, Log};
 use inlay_jit::{Builder, Label, Symbol, Type, Value, Var};
 use wasmparser::{
-    FuncToValidate, FuncValidator, FuncValidatorAllocations, FunctionBody, ValidatorResources,
+    BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, ValidatorResources,
 };
 
+use self::calls::Call;
 use self::control::Frame;
+use self::inline::Guide;
 use self::memory::Checks;
-use self::visit::Visitor;
 use crate::module::info::ModuleInfo;
+use crate::module::methods;
 use crate::module::sections::{Bodies, FEATURES};
-use crate::{Config, Result, ValType};
+use crate::{Config, Error, Options, Result, ValType};
 
 /// The most values that one function may pass to blocks and branches or hold on its stack.
 const MAX_PASSED: usize = 1 << 24;
@@ -52,30 +60,77 @@ enum Discovery {
     TailCallLeaves,
 }
 
+/// What an attempt at a module found out.
+#[derive(Default)]
+struct Findings {
+    /// The types that have entries.
+    entries: Vec<u32>,
+    inline_tables: BTreeMap<u32, InlineTable>,
+    logs: Vec<Log>,
+}
+
 /// Translates every function, and completes `info` with what that reveals.
 pub fn translate_module(
     info: &mut ModuleInfo,
     code: &Bodies<'_>,
     config: &Config,
+    options: &mut Options<'_>,
     output: &mut dyn Output,
 ) -> Result<()> {
-    loop {
-        match Translator::new(info, config).module(code, output)? {
-            Ok(entries) => {
-                info.entries = entries;
-                return Ok(());
-            }
+    if options.record {
+        info.counters = methods::counters(info, &code.bodies)?;
+    }
+    let findings = loop {
+        match Translator::new(info, code, config).module(options, output)? {
+            Ok(findings) => break findings,
             Err(Discovery::TableIsTouched) => info.fixed_table = None,
             Err(Discovery::TailCallLeaves) => info.tail_calls_leave = true,
         }
         output.clear();
+    };
+    (info.entries, info.inline_tables) = (findings.entries, findings.inline_tables);
+    if let Some(logger) = &mut options.logger {
+        let names: BTreeMap<_, _> = info.function_names().collect();
+        let name = |MethodId(function), out: &mut dyn Write| match names.get(&function) {
+            Some(name) => out.write_str(name),
+            None => write!(out, "f{function}"),
+        };
+        findings.logs.iter().for_each(|log| logger(log, &name));
     }
+    Ok(())
+}
+
+/// Blames a function for the compiler's error.
+fn failed(function: u32) -> impl Fn(inlay_jit::Error) -> Error {
+    move |cause| Error::Compile { function, cause }
+}
+
+/// The body that is being read: that of the compiled function, or one that is inlined into it.
+#[derive(Clone, Copy, Default)]
+struct Scope<'m> {
+    /// Whether reading pauses at each call.
+    is_guided: bool,
+    /// The source position of the body's start.
+    base: u32,
+    /// What turns an offset in the binary into a source position.
+    bias: u32,
+    /// How many frames lie outside it.
+    floor: usize,
+    /// The frame that `return` branches to. With the outermost, it really returns.
+    exit: usize,
+    counters: Option<&'m Counters>,
+    profile: Option<MethodProfile<'m>>,
 }
 
 /// The state of one attempt at a module. Its vectors serve every function in turn.
 struct Translator<'m> {
     b: Builder,
     info: &'m ModuleInfo,
+    code: &'m Bodies<'m>,
+    scope: Scope<'m>,
+    /// The call at which reading has paused.
+    paused: Option<Call>,
+    interpreted: bool,
     /// Whether a fault catches each access that is out of bounds.
     guarded: bool,
     stack: Vec<Value>,
@@ -104,11 +159,15 @@ struct Translator<'m> {
 impl<'m> Translator<'m> {
     // Kept apart so that the translator, which passes through this frame, leaves the stack again.
     #[inline(never)]
-    fn new(info: &'m ModuleInfo, config: &Config) -> Box<Self> {
+    fn new(info: &'m ModuleInfo, code: &'m Bodies<'m>, config: &Config) -> Box<Self> {
         let mut table = info.fixed_table.iter().flatten().flatten();
         Box::new(Self {
             b: Builder::new(),
             info,
+            code,
+            scope: Scope::default(),
+            paused: None,
+            interpreted: config.interpret,
             guarded: config.uses_signals(),
             stack: Vec::new(),
             frames: Vec::new(),
@@ -127,54 +186,100 @@ impl<'m> Translator<'m> {
         })
     }
 
-    /// Returns the types that have entries, unless the module must be translated again.
+    /// Translates the module, unless it must start again.
     fn module(
         &mut self,
-        code: &Bodies<'_>,
+        options: &'m Options<'_>,
         output: &mut dyn Output,
-    ) -> Result<Result<Vec<u32>, Discovery>> {
-        let info = self.info;
+    ) -> Result<Result<Findings, Discovery>> {
+        let (info, mut findings) = (self.info, Findings::default());
         for index in 0..info.imported_functions {
             self.import_thunk(index);
             output.add(info.symbol(index), &mut self.b)?;
         }
-        if let Some(resources) = &code.resources {
-            for (index, body) in (info.imported_functions..).zip(&code.bodies) {
-                self.function(index, body, resources)?;
-                if let Some(discovery) = self.discovery {
-                    return Ok(Err(discovery));
+        let mut guide = Guide::new(info, &self.code.bodies, options);
+        for index in (info.imported_functions..).take(self.code.bodies.len()) {
+            if let Some(guide) = &mut guide
+                && (options.record || options.logger.is_some() || guide.ran(index))
+            {
+                self.add_guided(index, guide, output)?;
+                if guide.inliner.table().methods().len() > 1 {
+                    let table = guide.inliner.table().try_clone();
+                    findings
+                        .inline_tables
+                        .insert(index, table.map_err(|e| failed(index)(e.into()))?);
                 }
-                output.add(info.symbol(index), &mut self.b)?;
+                findings.logs.extend(options.logger.is_some().then(|| guide.inliner.take_log()));
+            } else {
+                self.function(index)?;
+                self.add(index, output)?;
+            }
+            if let Some(discovery) = self.discovery {
+                return Ok(Err(discovery));
             }
         }
         info.escaping_functions().for_each(|function| self.escape(function));
-        let entries: Vec<_> = (0..).zip(&self.escapes).filter(|e| *e.1).map(|e| e.0).collect();
-        for (unit, &ty) in (info.functions.len() as u32..).zip(&entries) {
+        findings.entries = (0..).zip(&self.escapes).filter(|e| *e.1).map(|e| e.0).collect();
+        for (unit, &ty) in (info.functions.len() as u32..).zip(&findings.entries) {
             self.entry(&info.types[ty as usize]);
             output.add(info.symbol(unit), &mut self.b)?;
         }
-        Ok(Ok(entries))
+        Ok(Ok(findings))
+    }
+
+    /// Passes on the function that is in the builder, unless it rests on a false hope.
+    fn add(&mut self, index: u32, output: &mut dyn Output) -> Result<()> {
+        match self.discovery {
+            None => output.add(self.info.symbol(index), &mut self.b),
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// A function that inlining takes past a limit is translated again without it.
+    fn add_guided(
+        &mut self,
+        index: u32,
+        guide: &mut Guide<'m>,
+        output: &mut dyn Output,
+    ) -> Result<()> {
+        guide.plan(index).map_err(failed(index))?;
+        loop {
+            match self.guided_function(index, guide).and_then(|()| self.add(index, output)) {
+                Err(Error::Compile { .. }) if guide.inliner.table().methods().len() > 1 => {
+                    guide.inliner.give_up();
+                    self.frames.clear();
+                    self.carriers.clear();
+                    self.locals.clear();
+                    self.used_locals.clear();
+                    (self.dead, self.paused) = (0, None);
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     // Kept apart so that this frame is gone while the function is compiled.
     #[inline(never)]
-    fn function(
-        &mut self,
-        index: u32,
-        body: &FunctionBody<'_>,
-        resources: &ValidatorResources,
-    ) -> Result<()> {
+    fn function(&mut self, index: u32) -> Result<()> {
+        let (reader, validator) = self.open_body(index)?;
+        self.begin(index, validator.len_locals() as usize);
+        let start = self.info.body_offsets[(index - self.info.imported_functions) as usize];
+        self.scope = Scope { bias: start.wrapping_neg(), ..Scope::default() };
+        self.allocations = self.read(reader, validator)?.1.into_allocations();
+        Ok(())
+    }
+
+    /// Reads a function's locals, and stops before its first instruction.
+    #[inline(always)]
+    fn open_body(&mut self, index: u32) -> Result<(BinaryReader<'m>, Validator<'m>)> {
+        let resources = self.code.resources.as_ref().expect("they come with the first body");
         let ty = self.info.functions[index as usize];
         let mut validator = FuncToValidate { resources, index, ty, features: FEATURES }
             .into_validator(take(&mut self.allocations));
+        let body = &self.code.bodies[(index - self.info.imported_functions) as usize];
         let mut reader = body.get_binary_reader();
         validator.read_locals(&mut reader)?;
-        self.begin(index, validator.len_locals() as usize);
-
-        let mut visitor = Visitor { translator: self, validator, offset: 0 };
-        visitor.read(reader)?;
-        self.allocations = visitor.validator.into_allocations();
-        Ok(())
+        Ok((reader, validator))
     }
 
     fn begin(&mut self, function: u32, locals: usize) {

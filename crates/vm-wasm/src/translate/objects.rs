@@ -44,7 +44,13 @@ impl Translator<'_> {
 
     pub(super) fn ref_func(&mut self, function: u32) {
         self.escape(function);
-        let record = if function < self.info.imported_functions {
+        let record = self.record_of(function);
+        self.stack.push(record);
+    }
+
+    /// The address of a function's record, which is what a table holds.
+    pub(super) fn record_of(&mut self, function: u32) -> Value {
+        if function < self.info.imported_functions {
             self.b.load(Type::I64, layout::word(self.info.layout.import(function)))
         } else {
             let records = self.b.load(Type::I64, layout::word(RECORDS));
@@ -53,8 +59,7 @@ impl Translator<'_> {
                 records,
                 (function as usize * size_of::<Record>()) as i64,
             )
-        };
-        self.stack.push(record);
+        }
     }
 
     pub(super) fn table_get(&mut self, table: u32) {

@@ -7,40 +7,58 @@ use inlay_jit::Type::{F32, F64, I32, I64};
 use inlay_jit::{Builder, FloatCond, IntCond, Limit, Opcode, SourcePos, Type, Value};
 use wasmparser::{BinaryReader, FrameKind, FrameStack, VisitOperator};
 
+use super::calls::Target;
 use super::control::Kind;
 use super::{MAX_PASSED, Translator, Validator};
 use crate::store::Builtin;
 use crate::{Error, Result, TrapKind};
 
-pub struct Visitor<'t, 'm> {
-    pub(super) translator: &'t mut Translator<'m>,
-    pub(super) validator: Validator<'t>,
+struct Visitor<'t, 'm> {
+    translator: &'t mut Translator<'m>,
+    validator: Validator<'m>,
     /// Where the instruction starts in the binary.
-    pub(super) offset: u64,
+    offset: u64,
+}
+
+impl<'m> Translator<'m> {
+    /// Validates and translates the instructions of a body, to its end or until it pauses at a call.
+    #[inline(never)]
+    pub(super) fn read(
+        &mut self,
+        mut reader: BinaryReader<'m>,
+        validator: Validator<'m>,
+    ) -> Result<(BinaryReader<'m>, Validator<'m>)> {
+        let mut visitor = Visitor { translator: self, validator, offset: 0 };
+        visitor.read(&mut reader)?;
+        Ok((reader, visitor.validator))
+    }
 }
 
 impl Visitor<'_, '_> {
-    /// Validates and translates the instructions of a function, up to the end of `reader`.
-    pub(super) fn read(&mut self, mut reader: BinaryReader<'_>) -> Result<()> {
+    #[inline(always)]
+    fn read(&mut self, reader: &mut BinaryReader<'_>) -> Result<()> {
         let code = reader.clone().read_bytes(reader.bytes_remaining())?;
-        let start = reader.original_position();
+        let (start, bias) = (reader.original_position(), self.translator.scope.bias);
         loop {
             self.offset = reader.original_position();
             let Some(&opcode) = code.get((self.offset - start) as usize) else { break };
-            if self.translator.frames.is_empty() {
-                break;
-            }
-            self.translator.b.set_pos(SourcePos(self.offset as u32));
+            self.translator.b.set_pos(SourcePos((self.offset as u32).wrapping_add(bias)));
             // These few are most of all code, and cost less than the call to the general decoder.
             match opcode {
-                0x20 => self.visit_local_get(immediate(&mut reader)?.read_var_u32()?),
-                0x21 => self.visit_local_set(immediate(&mut reader)?.read_var_u32()?),
-                0x22 => self.visit_local_tee(immediate(&mut reader)?.read_var_u32()?),
-                0x41 => self.visit_i32_const(immediate(&mut reader)?.read_var_i32()?),
-                0x6a => immediate(&mut reader).and_then(|_| self.visit_i32_add()),
+                0x20 => self.visit_local_get(immediate(reader)?.read_var_u32()?),
+                0x21 => self.visit_local_set(immediate(reader)?.read_var_u32()?),
+                0x22 => self.visit_local_tee(immediate(reader)?.read_var_u32()?),
+                0x41 => self.visit_i32_const(immediate(reader)?.read_var_i32()?),
+                0x6a => immediate(reader).and_then(|_| self.visit_i32_add()),
                 _ => {
                     self.check_size()?;
-                    reader.visit_operator(self)?
+                    reader.visit_operator(self)??;
+                    if self.translator.paused.is_some() {
+                        return Ok(());
+                    } else if self.translator.frames.len() == self.translator.scope.floor {
+                        break;
+                    }
+                    Ok(())
                 }
             }?;
         }
@@ -119,10 +137,10 @@ instructions! { t, validator;
         BrIf(depth) => t.br_if(depth);
         BrTable(table) => t.br_table(&table)?;
         Return => t.ret();
-        Call(function) => t.call(function);
-        CallIndirect(ty, table) => t.call_indirect(ty, table);
-        ReturnCall(function) => t.return_call(function);
-        ReturnCallIndirect(ty, table) => t.return_call_indirect(ty, table);
+        Call(function) => t.call(Target::Function(function), false);
+        CallIndirect(ty, table) => t.call(Target::Table { ty, table }, false);
+        ReturnCall(function) => t.call(Target::Function(function), true);
+        ReturnCallIndirect(ty, table) => t.call(Target::Table { ty, table }, true);
 
         Drop => t.pop();
         Select => t.select();

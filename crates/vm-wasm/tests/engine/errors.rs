@@ -141,12 +141,16 @@ fn a_link_error_shows_both_types() {
 fn a_module_compiles_for_either_target_and_its_ir_reads_back() {
     let binary = text::assemble(SAMPLE).unwrap();
     for config in &configs()[..2] {
-        let x86 = inlay_vm_wasm::compile(&binary, X86_64::default(), config, None).unwrap();
-        let arm = inlay_vm_wasm::compile(&binary, Aarch64::default(), config, None).unwrap();
+        let x86 =
+            inlay_vm_wasm::compile(&binary, X86_64::default(), config, Default::default()).unwrap();
+        let arm = inlay_vm_wasm::compile(&binary, Aarch64::default(), config, Default::default())
+            .unwrap();
         assert_eq!((x86.functions, arm.functions, arm.code_bytes % 4), (3, 3, 0));
         assert_ne!(x86.code_bytes, arm.code_bytes);
     }
-    let ir = inlay_vm_wasm::translate(&binary, &Config::default()).unwrap().to_string();
+    let ir = inlay_vm_wasm::translate(&binary, &Config::default(), Default::default())
+        .unwrap()
+        .to_string();
     assert!(ir.contains("func fast @f1.steps(v0: f64, v1: f64) -> i32"), "{ir}");
     assert_eq!(inlay_jit::text::parse(&ir, &Default::default()).unwrap().to_string(), ir);
 }

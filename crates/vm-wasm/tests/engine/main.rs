@@ -5,6 +5,8 @@
 mod bulk;
 mod errors;
 mod host;
+mod lies;
+mod profiles;
 mod scripts;
 mod stack;
 mod wasi;

@@ -18,6 +18,11 @@ fn control() {
 }
 
 #[test]
+fn inlining() {
+    passes(include_str!("../scripts/inlining.wast"));
+}
+
+#[test]
 fn linking() {
     passes(include_str!("../scripts/linking.wast"));
 }

@@ -4,8 +4,11 @@ use std::hint::black_box;
 use std::thread;
 
 use inlay_jit::{aarch64::Aarch64, x86_64::X86_64};
-use inlay_vm_wasm::{Engine, FuncType, Imports, Module, Store, TrapKind, Val, compile, text};
+use inlay_vm_wasm::{
+    Engine, FuncType, Imports, Module, Options, Store, TrapKind, Val, compile, text,
+};
 
+use crate::lies::{Everything, invent};
 use crate::{Guest, configs, engines, module, trap_kind};
 
 /// The most stack that `work` uses. A thread cannot show this: the C library rounds small stacks up.
@@ -25,10 +28,14 @@ fn stack_used(work: &dyn Fn()) -> usize {
 fn compiles_in_16_kib(name: &str, binary: &[u8]) {
     for config in &configs()[..2] {
         let engine = Engine::new(*config).unwrap();
+        let profile = invent(binary, 0);
         let used = stack_used(&|| {
+            let (profile, policy) = (Some(&profile), Some(&Everything as _));
+            let options = Options { profile, policy, record: true, ..Options::default() };
+            Module::with_options(&engine, binary, options).unwrap();
             Module::new(&engine, binary).unwrap();
-            compile(binary, X86_64::default(), config, None).unwrap();
-            compile(binary, Aarch64::default(), config, None).unwrap();
+            compile(binary, X86_64::default(), config, Default::default()).unwrap();
+            compile(binary, Aarch64::default(), config, Default::default()).unwrap();
         });
         println!("{name}: {used} bytes of stack");
         assert!(used <= 16 << 10, "{name} took {used} bytes of stack");
@@ -51,6 +58,8 @@ fn deep_and_long_functions_compile_in_16_kib() {
         let source = format!("(memory 1) (func (param i32) (result i32) {body} local.get 0)");
         compiles_in_16_kib(name, &text::assemble(&source).unwrap());
     }
+    let chain: String = (1..100).map(|next| format!("(func (call {next}))")).collect();
+    compiles_in_16_kib("calls", &text::assemble(&(chain + "(func)")).unwrap());
     let sample = include_str!("../../../../examples/mandelbrot.wat");
     compiles_in_16_kib("mandelbrot", &text::assemble(sample).unwrap());
 }
