@@ -67,6 +67,10 @@ sqlite)
         -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_OMIT_WAL -DSQLITE_OMIT_LOCALTIME)
     files=("$src/sqlite3.c")
     ;;
+shapes | sort | closures | filters)
+    flags=()
+    files=()
+    ;;
 *)
     echo "unknown program: $name" >&2
     exit 2

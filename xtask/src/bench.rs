@@ -1,6 +1,7 @@
 //! Takes the measurements of `cargo xtask bench`. `docs/benchmarks.md` states the method.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -73,7 +74,7 @@ pub fn run(options: &Options) -> Result<()> {
             "\nInlay beside Cranelift (Wasmtime {version}) on {}: --bounds {bounds}, best of {}.",
             inlay.arch, options.runs
         );
-        print!("{}", report::render(&rows));
+        print!("{}", report::render(rows));
     }
     Ok(())
 }
@@ -113,6 +114,18 @@ impl Engines<'_> {
         command
     }
 
+    /// Where a program's profile is kept. Two programs may have one name.
+    fn profile(&self, program: &Program) -> PathBuf {
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&program.wasm);
+        self.scratch.join(format!("{}-{hash:016x}.profile", program.name))
+    }
+
+    fn profiled(&self, action: &str, program: &Program) -> Command {
+        let mut command = self.inlay(action, &program.wasm);
+        command.arg("--profile").arg(self.profile(program));
+        command
+    }
+
     fn cranelift(&self, action: &str, wasm: &Path) -> Command {
         let mut command = Command::new(self.python);
         command.arg(workspace::root().join("bench/cranelift.py"));
@@ -120,7 +133,7 @@ impl Engines<'_> {
         command
     }
 
-    /// The figures that do not vary from run to run.
+    /// Records each profile, and takes the figures that do not vary from run to run.
     fn measure_sizes(&self, programs: &[Program]) -> Result<Vec<Row>> {
         let (smallest, object) = (self.scratch.join("smallest.wasm"), self.scratch.join("peer.o"));
         fs::write(&smallest, SMALLEST_MODULE)?;
@@ -135,6 +148,8 @@ impl Engines<'_> {
             let stats = Stats::of(&self.inlay("compile", &program.wasm).read()?)?;
             self.cranelift("compile", &program.wasm).arg("--object").arg(&object).read()?;
             let peaks = peaks(&program.wasm)?;
+            self.inlay("run", &program.wasm).arg("--record").arg(self.profile(program)).read()?;
+            let profiled = Stats::of(&self.profiled("compile", program).read()?)?;
             let figures = |engine: usize, code_bytes| Figures {
                 code_bytes: Some(code_bytes),
                 peak_bytes: Some((peaks[engine] - floors[engine]).max(0.0)),
@@ -146,6 +161,10 @@ impl Engines<'_> {
                 name: program.name.clone(),
                 bytecode_bytes: stats.number("bytecode_bytes")?,
                 inlay: figures(0, stats.number("code_bytes")?),
+                profiled: Figures {
+                    code_bytes: Some(profiled.number("code_bytes")?),
+                    ..Figures::default()
+                },
                 cranelift: figures(1, text_bytes(&object)?),
                 native: Figures { code_bytes: native_bytes, ..Figures::default() },
                 stages_ms: Vec::new(),
@@ -166,6 +185,8 @@ impl Engines<'_> {
         let inlay = time(self.inlay("run", &program.wasm), &mut row.inlay)?;
         let cranelift = time(self.cranelift("run", &program.wasm), &mut row.cranelift)?;
         same_output(&program.name, ("Inlay", &inlay), ("Cranelift", &cranelift))?;
+        let profiled = time(self.profiled("run", program), &mut row.profiled)?;
+        same_output(&program.name, ("Inlay", &inlay), ("Inlay with a profile", &profiled))?;
         if program.native().exists() {
             let start = Instant::now();
             let native = Command::new(program.native()).read()?.stdout;

@@ -10,7 +10,9 @@ use anyhow::{Result, bail, ensure};
 use crate::shell::{self, Run, announce};
 use crate::workspace;
 
-const NAMES: [&str; 5] = ["zlib", "lua", "lame", "zstd", "sqlite"];
+const LIBRARIES: [&str; 5] = ["zlib", "lua", "lame", "zstd", "sqlite"];
+/// Small programs that do little but call through function tables.
+pub const TABLE_PROGRAMS: [&str; 4] = ["shapes", "sort", "closures", "filters"];
 
 /// A WASI command.
 pub struct Program {
@@ -28,11 +30,11 @@ impl Program {
 /// The programs of the corpus with these names, or all of them, built if need be. A name that ends
 /// in `.wasm` is the path of some other program.
 pub fn programs(names: &[String]) -> Result<Vec<Program>> {
-    let all = NAMES.map(String::from);
+    let all: Vec<_> = LIBRARIES.into_iter().chain(TABLE_PROGRAMS).map(String::from).collect();
     let names = if names.is_empty() { &all } else { names };
     for name in names.iter().filter(|name| !all.contains(name)) {
         if !name.ends_with(".wasm") {
-            bail!("`{name}` is neither a .wasm file nor one of {}", NAMES.join(", "));
+            bail!("`{name}` is neither a .wasm file nor one of {}", all.join(", "));
         }
         ensure!(Path::new(name).is_file(), "there is no file {name}");
     }

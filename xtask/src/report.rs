@@ -2,6 +2,8 @@
 
 use std::iter::once;
 
+use crate::corpus::TABLE_PROGRAMS;
+
 /// What was measured of one engine on one program.
 #[derive(Default)]
 pub struct Figures {
@@ -17,6 +19,8 @@ pub struct Row {
     pub name: String,
     pub bytecode_bytes: f64,
     pub inlay: Figures,
+    /// Inlay, from a profile of the same run.
+    pub profiled: Figures,
     pub cranelift: Figures,
     pub native: Figures,
     pub stages_ms: Vec<(String, f64)>,
@@ -58,8 +62,44 @@ impl Column {
     }
 }
 
-/// Every table.
-pub fn render(rows: &[Row]) -> String {
+/// Every table. The table programs stand apart, so that they flatter no other mean.
+pub fn render(rows: Vec<Row>) -> String {
+    let (small, rows): (Vec<_>, Vec<_>) =
+        rows.into_iter().partition(|row| TABLE_PROGRAMS.contains(&&*row.name));
+    let mut text = String::new();
+    if !rows.is_empty() {
+        text += &unprofiled(&rows);
+        text += &profiled("Run time with a profile, ms", &rows);
+        text += &cost_of_profile(&rows);
+    }
+    if !small.is_empty() {
+        text += &profiled("Calls through tables, ms", &small);
+    }
+    text
+}
+
+fn profiled(title: &str, rows: &[Row]) -> String {
+    let with = Column::new("profiled", rows, |row| row.profiled.run_ms);
+    let without = Column::new("unprofiled", rows, |row| row.inlay.run_ms);
+    let peer = Column::new("Cranelift", rows, |row| row.cranelift.run_ms);
+    let native = Column::new("native", rows, |row| row.native.run_ms);
+    table(title, rows, &[&with, &without, &peer, &native, &without.over(&with), &peer.over(&with)])
+}
+
+fn cost_of_profile(rows: &[Row]) -> String {
+    let ratio = |title: &str, figure: fn(&Figures) -> Option<f64>| {
+        let with = Column::new("", rows, |row| figure(&row.profiled));
+        Column {
+            title: title.into(),
+            ..with.over(&Column::new("", rows, |row| figure(&row.inlay)))
+        }
+    };
+    let time = ratio("compile time", |figures| figures.compile_ms);
+    let size = ratio("code size", |figures| figures.code_bytes);
+    table("Profiled / unprofiled", rows, &[&time, &size])
+}
+
+fn unprofiled(rows: &[Row]) -> String {
     let engines = |figure: fn(&Figures) -> Option<f64>, unit: f64| {
         let scaled = |figures: &Figures| Some(figure(figures)? / unit);
         [
@@ -132,8 +172,11 @@ mod tests {
             native: Figures { run_ms: native, ..Figures::default() },
             ..Row::default()
         };
-        let rows =
-            [row("a", [Some(8.0), Some(4.0), Some(2.0)]), row("b", [Some(8.0), Some(1.0), None])];
+        let rows = vec![
+            row("a", [Some(8.0), Some(4.0), Some(2.0)]),
+            row("b", [Some(8.0), Some(1.0), None]),
+            row("shapes", [Some(1.0); 3]),
+        ];
         let expected = "
 | Run time, ms   | Inlay | Cranelift | native | Inlay / Cranelift | Inlay / native | Cranelift / native |
 |----------------|------:|----------:|-------:|------------------:|---------------:|-------------------:|
@@ -141,7 +184,7 @@ mod tests {
 | b              |   8.0 |       1.0 |      - |              8.00 |              - |                  - |
 | geometric mean |       |           |        |              4.00 |           4.00 |               2.00 |
 ";
-        let text = render(&rows);
+        let text = render(rows);
         assert!(text.contains(expected), "{text}");
     }
 }
