@@ -77,6 +77,7 @@ impl<'m> Translator<'m> {
             self.frames[depth].label = self.b.loop_label();
             self.send(depth);
             self.receive(self.frames[depth]);
+            self.restate_constants();
         }
     }
 
@@ -170,6 +171,8 @@ impl<'m> Translator<'m> {
         }
         if depth == 0 {
             self.b.ret(&self.stack[self.stack.len() - self.frames[0].results.len()..]);
+        } else if let Some(&(_, test)) = self.tests.last().filter(|test| test.0 == depth) {
+            self.return_to_test(test);
         } else {
             let label = self.send(depth);
             self.b.jump(label);

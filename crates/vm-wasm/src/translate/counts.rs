@@ -1,7 +1,7 @@
 //! Code that counts branches and calls, and branches that are weighted by earlier counts.
 
 use alloc::vec::Vec;
-use core::mem::offset_of;
+use core::mem::{offset_of, take};
 
 use inlay_jit::front::emit;
 use inlay_jit::ic::{Key, SwitchProfile};
@@ -29,14 +29,22 @@ impl Translator<'_> {
         if let Some(counters) = self.scope.counters {
             emit::record_branch(&mut self.b, counters, pos, condition);
         }
-        let counts = self.scope.profile.and_then(|profile| profile.branch(pos));
-        let counts = counts.map_or([0; 2], |counts| [counts.taken, counts.not_taken]);
-        let least = least_count(counts[0].saturating_add(counts[1]));
-        let [holds, fails] = emit::weights(counts.map(|count| count.max(least)));
+        let [holds, fails] = self.branch_weights(pos);
         let next = self.b.label();
         let (then, otherwise) = if when { (label, next) } else { (next, label) };
         self.b.branch_weighted(condition, (then, holds), (otherwise, fails));
         self.b.bind(next);
+        if let Some(resume) = take(&mut self.resume).some() {
+            self.b.bind(resume);
+        }
+    }
+
+    /// How often the condition of the branch at `pos` holds, and how often it fails.
+    pub(super) fn branch_weights(&self, pos: u32) -> [u32; 2] {
+        let counts = self.scope.profile.and_then(|profile| profile.branch(pos));
+        let counts = counts.map_or([0; 2], |counts| [counts.taken, counts.not_taken]);
+        let least = least_count(counts[0].saturating_add(counts[1]));
+        emit::weights(counts.map(|count| count.max(least)))
     }
 
     /// Goes to one of `self.cases`, or to `default`.

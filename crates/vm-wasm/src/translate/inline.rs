@@ -18,15 +18,16 @@ use inlay_jit::inline::{
     self, Binding, CallSite, Candidate, Entry, Inliner, Inlining, Methods, Policy, Variants,
     Verdict,
 };
-use inlay_jit::{IntCond, Label, SourcePos, Type, Value, Var};
+use inlay_jit::{IntCond, Label, SourcePos, Type, Value};
 use wasmparser::{BinaryReader, FunctionBody};
 
+use super::boundary::Locals;
 use super::calls::{Call, Target};
 use super::control::Kind;
 use super::{Scope, Translator, Validator};
 use crate::module::info::ModuleInfo;
 use crate::module::methods::{Functions, Place};
-use crate::{Options, Result, TrapKind, ValType, WasmPolicy};
+use crate::{Options, Result, TrapKind, WasmPolicy};
 
 /// An indirect call that ran less often than this gets no test for a target that is not inlined.
 const LEAST_DIRECT_CALLS: u64 = 1000;
@@ -95,10 +96,13 @@ struct Reading<'m> {
 struct Site {
     call: Call,
     place: CallSite,
-    /// The height of the stack with the arguments.
+    /// The height of the stack without the arguments, and with them.
+    below: usize,
     height: usize,
     /// The frame that a callee returns to.
     exit: usize,
+    /// Whether it returns to its caller with just an `i32`.
+    is_predicate: bool,
     /// For an indirect call, the index into its table.
     index: Value,
     variants: Variants,
@@ -114,7 +118,7 @@ struct Waiting<'m> {
     reading: Box<Reading<'m>>,
     site: Box<Site>,
     scope: Scope<'m>,
-    locals: (Vec<Var>, Vec<u32>),
+    locals: Locals,
 }
 
 /// One attempt at a function.
@@ -156,7 +160,7 @@ impl<'m> Driver<'_, 'm> {
                 self.t.leave_for(caller.site.exit);
                 self.t.allocations =
                     replace(&mut reading, caller.reading).validator.into_allocations();
-                (self.t.scope, (self.t.locals, self.t.used_locals)) = (caller.scope, caller.locals);
+                (self.t.scope, self.t.locals) = (caller.scope, caller.locals);
                 let place = caller.site.place;
                 self.t.b.set_pos(self.inlining.table().position(place.caller, place.pos));
                 caller.site
@@ -164,12 +168,15 @@ impl<'m> Driver<'_, 'm> {
             if let Some((function, entry)) =
                 self.advance(&mut site).map_err(super::failed(self.root))?
             {
+                if site.arms == 1 {
+                    self.look_for_test(&site, &reading);
+                }
                 let (scope, exit) = (self.t.scope, site.exit);
-                let locals = (take(&mut self.t.locals), take(&mut self.t.used_locals));
+                let locals = take(&mut self.t.locals);
                 let caller = replace(&mut reading, self.open(function, entry)?);
                 waiting.push(Waiting { reading: caller, site, scope, locals });
                 let floor = self.t.frames.len();
-                self.t.begin_inlined(function, &reading.validator);
+                self.t.begin_inlined(&reading.reader, &reading.validator);
                 self.enter(&reading, floor, exit);
             }
         }
@@ -217,8 +224,10 @@ impl<'m> Driver<'_, 'm> {
         let mut site = Box::new(Site {
             call,
             place,
+            below: t.stack.len() - signature.params.len(),
             height: t.stack.len(),
             exit: if call.is_tail { t.scope.exit } else { block },
+            is_predicate: !call.is_tail && signature.results == [Type::I32],
             index,
             variants: Variants::default(),
             direct: None,
@@ -237,6 +246,16 @@ impl<'m> Driver<'_, 'm> {
             }
         }
         Ok(site)
+    }
+
+    /// Notes if a call that nothing has returned to yet is followed by a branch on its result.
+    #[inline(never)]
+    fn look_for_test(&mut self, site: &Site, caller: &Reading<'m>) {
+        // Code that records must reach the branch itself, to count it.
+        if site.is_predicate && self.t.scope.counters.is_none() {
+            let test = self.t.test_ahead(caller.reader.clone());
+            self.t.tests.extend(test.map(|test| (site.exit, test)));
+        }
     }
 
     /// Whether the builder takes code. After a failure, even its position is not that of the call.
@@ -266,6 +285,11 @@ impl<'m> Driver<'_, 'm> {
             if site.arms > 0 {
                 let Some(label) = take(&mut site.next_arm).some() else {
                     self.t.end();
+                    let block = self.t.frames.len();
+                    if let Some((_, test)) = self.t.tests.pop_if(|test| test.0 == block) {
+                        self.t.stack.truncate(site.below);
+                        self.t.arrive_at_test(test);
+                    }
                     return Ok(None);
                 };
                 self.t.b.bind(label);
@@ -333,23 +357,5 @@ impl<'m> Driver<'_, 'm> {
             }
         };
         t.b.icmp(IntCond::Eq, found, wanted)
-    }
-}
-
-impl Translator<'_> {
-    /// Takes the arguments of `function`, and opens its body.
-    fn begin_inlined(&mut self, function: u32, validator: &Validator<'_>) {
-        let signature = self.info.type_of(function).signature();
-        let first = self.stack.len() - signature.params.len();
-        // In a loop of the caller, a local would otherwise keep its value from the last time round.
-        for index in 0..validator.len_locals() {
-            let ty = validator.get_local_type(index).map_or(Type::I32, |ty| ValType::of(ty).ir());
-            let argument = self.stack.get(first + index as usize).copied();
-            let (var, value) = (self.b.var(ty), argument.unwrap_or_else(|| self.b.constant(ty, 0)));
-            self.b.set(var, value);
-            self.locals.push(var);
-        }
-        self.stack.truncate(first);
-        self.begin_body(signature.results);
     }
 }

@@ -8,6 +8,7 @@
 //! that no instruction but an indirect call touches table 0, and that no tail call leaves the
 //! instance. An instruction that dashes one makes it start again, so nothing is scanned ahead.
 
+mod boundary;
 mod calls;
 mod control;
 mod counts;
@@ -30,6 +31,7 @@ use wasmparser::{
     BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, ValidatorResources,
 };
 
+use self::boundary::{Locals, Test};
 use self::calls::Call;
 use self::control::Frame;
 use self::inline::Guide;
@@ -137,9 +139,11 @@ struct Translator<'m> {
     frames: Vec<Frame<'m>>,
     /// The variables that carry the values of branches, a run for each frame.
     carriers: Vec<Var>,
-    /// The variable of each local that has been used.
-    locals: Vec<Var>,
-    used_locals: Vec<u32>,
+    locals: Locals,
+    /// The calls around this point whose results are only tested, each with the depth of its frame.
+    tests: Vec<(usize, Test)>,
+    /// After such a call, where the code after its branch begins.
+    resume: Label,
     /// Zero in live code. After a jump it is one more than the number of blocks entered since.
     dead: u32,
     /// Counts frames and branch tables, to tell them apart.
@@ -172,8 +176,9 @@ impl<'m> Translator<'m> {
             stack: Vec::new(),
             frames: Vec::new(),
             carriers: Vec::new(),
-            locals: Vec::new(),
-            used_locals: Vec::new(),
+            locals: Locals::default(),
+            tests: Vec::new(),
+            resume: Label::NONE,
             dead: 0,
             serial: 0,
             passed: 0,
@@ -249,9 +254,9 @@ impl<'m> Translator<'m> {
                     guide.inliner.give_up();
                     self.frames.clear();
                     self.carriers.clear();
-                    self.locals.clear();
-                    self.used_locals.clear();
-                    (self.dead, self.paused) = (0, None);
+                    self.tests.clear();
+                    self.locals = Locals::default();
+                    (self.dead, self.paused, self.resume) = (0, None, Label::NONE);
                 }
                 outcome => return outcome,
             }
@@ -284,10 +289,10 @@ impl<'m> Translator<'m> {
 
     fn begin(&mut self, function: u32, locals: usize) {
         // A few bytes can declare many locals, so only those that were used are reset.
-        for local in self.used_locals.drain(..) {
-            self.locals[local as usize] = Var::NONE;
+        for local in self.locals.used.drain(..) {
+            self.locals.vars[local as usize] = Var::NONE;
         }
-        self.locals.resize(locals.max(self.locals.len()), Var::NONE);
+        self.locals.vars.resize(locals.max(self.locals.vars.len()), Var::NONE);
         self.stack.clear();
         self.passed = 0;
         let signature = self.info.type_of(function).signature();
@@ -301,7 +306,7 @@ impl<'m> Translator<'m> {
 
     #[inline(always)]
     fn local(&mut self, index: u32, validator: &Validator<'_>) -> Var {
-        self.locals[index as usize].some().unwrap_or_else(|| {
+        self.locals.vars[index as usize].some().unwrap_or_else(|| {
             let ty = validator.get_local_type(index).map_or(Type::I32, |ty| ValType::of(ty).ir());
             self.new_local(index, ty)
         })
@@ -309,8 +314,8 @@ impl<'m> Translator<'m> {
 
     fn new_local(&mut self, index: u32, ty: Type) -> Var {
         let var = self.b.var(ty);
-        self.locals[index as usize] = var;
-        self.used_locals.push(index);
+        self.locals.vars[index as usize] = var;
+        self.locals.used.push(index);
         var
     }
 

@@ -193,3 +193,24 @@ fn a_function_that_inlining_takes_past_a_limit_is_compiled_without() {
     assert_eq!(Module::with_options(&engines()[0], &binary, options).unwrap().stats().inlined, 0);
     assert_eq!(reasons.last(), Some(&"too many attempts failed"));
 }
+
+#[test]
+fn a_constant_argument_picks_the_callee_even_in_a_loop() {
+    let binary = text::assemble(
+        r#"(table funcref (elem $one $two)) (func $one) (func $two)
+           (func $each (param $action i32) (param $n i32)
+             (loop (call_indirect (local.get $action))
+               (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1))))))
+           (func $run (export "run") (param i32 i32) (result i32) (local $n i32)
+             (loop (call $each (i32.const 1) (i32.const 3))
+               (br_if 0 (i32.ne (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 3000))))
+             (call $each (i32.const 0) (i32.const 9000))
+             (local.get $n))"#,
+    )
+    .unwrap();
+    let engine = &engines()[0];
+    let tree = trees(engine, &binary, &record(engine, &binary, None));
+    let run = &tree[tree.find("run\n").unwrap()..];
+    let callees = run.lines().filter_map(|line| line.strip_prefix("    @5 ")?.split(',').next());
+    assert!(callees.eq(["two (exact", "one (exact"]), "{run}");
+}
