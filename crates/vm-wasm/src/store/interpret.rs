@@ -2,6 +2,8 @@
 
 use alloc::string::ToString;
 use alloc::vec::Vec;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
 use inlay_jit::interpret::{Fault, Host, HostCall, Interpreter, Program, Stop};
 use inlay_jit::{Function, Symbol};
@@ -47,16 +49,35 @@ impl Program for Modules {
 /// This process, as translated code sees it. That code checks its own bounds.
 struct Process;
 
+/// An aligned 32-bit word may be one of a module's counters, which other threads use too.
+///
+/// # Safety
+/// The bytes must be writable for as long as the result is used.
+unsafe fn shared_word<'a>(address: u64, len: usize) -> Option<&'a AtomicU32> {
+    // SAFETY: it is aligned, and the caller vouches for the rest.
+    (len == 4 && address.is_multiple_of(4)).then(|| unsafe { AtomicU32::from_ptr(address as _) })
+}
+
 impl Host for Process {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        // SAFETY: translated code reads only what its store owns.
-        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(address as _, bytes.len()) };
+        // SAFETY: translated code reads only what its store and its module own.
+        unsafe {
+            match shared_word(address, bytes.len()) {
+                Some(word) => bytes.copy_from_slice(&word.load(Relaxed).to_ne_bytes()),
+                None => bytes.as_mut_ptr().copy_from_nonoverlapping(address as _, bytes.len()),
+            }
+        }
         Ok(())
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
-        // SAFETY: translated code writes only what its store owns.
-        unsafe { bytes.as_ptr().copy_to_nonoverlapping(address as _, bytes.len()) };
+        // SAFETY: translated code writes only what its store and its module own.
+        unsafe {
+            match shared_word(address, bytes.len()).zip(bytes.first_chunk()) {
+                Some((word, &bytes)) => word.store(u32::from_ne_bytes(bytes), Relaxed),
+                None => bytes.as_ptr().copy_to_nonoverlapping(address as _, bytes.len()),
+            }
+        }
         Ok(())
     }
 
