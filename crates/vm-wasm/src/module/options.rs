@@ -34,10 +34,10 @@ impl WasmPolicy {
     /// The sizes that suit the output of a C compiler.
     pub const DEFAULT: Self = Self(DefaultPolicy {
         tiny_size: 24,
-        small_size: 120,
-        hot_size: 800,
+        small_size: 60,
+        hot_size: 300,
         hot_count: 1000,
-        budget: Budget { size: 6000, depth: 8, recursion: 1 },
+        budget: Budget { size: 3000, depth: 8, recursion: 1 },
     });
 }
 

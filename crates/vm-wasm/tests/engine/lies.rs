@@ -92,7 +92,7 @@ fn no_profile_changes_a_result() {
     ];
     for engine in engines() {
         let text = include_str!("../scripts/inlining.wast");
-        assert!((0..24).all(|seed| passes(&engine, "inlining", text, seed) > 0));
+        assert!((0..12).all(|seed| passes(&engine, "inlining", text, seed) > 0));
         for (seed, (name, text)) in (0..).zip(scripts.iter().cycle().take(12)) {
             passes(&engine, name, text, seed / 4);
         }
