@@ -76,6 +76,11 @@ pub fn run(options: &Options) -> Result<()> {
         );
         print!("{}", report::render(rows));
     }
+
+    announce("measuring deoptimisation, stack walks and the code cache");
+    println!("\nThe runtime on {}.\n", inlay.arch);
+    let example = "run --quiet --release --package inlay-runtime --example speculation";
+    print!("{}", workspace::cargo(example).read()?.stdout);
     Ok(())
 }
 

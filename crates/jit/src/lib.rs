@@ -35,6 +35,11 @@ pub use inlay_runtime::*;
 #[expect(hidden_glob_reexports, dead_code)]
 fn edit() {}
 
+/// Runs the examples of the guide.
+#[cfg(all(doctest, feature = "std", target_os = "linux"))]
+#[doc = include_str!("../../../docs/speculation.md")]
+struct Guide;
+
 /// The AArch64 back end.
 #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
 pub mod aarch64 {

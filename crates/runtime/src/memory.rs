@@ -1,7 +1,8 @@
 //! The interface through which the embedder supplies memory for code.
 
-use crate::{MemoryError, sync_code};
 use core::ops::Range;
+
+use crate::{MemoryError, sync_code};
 
 /// A change to code that threads may be running: one byte, or one aligned four-byte word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,8 +103,8 @@ pub unsafe trait CodeMemory {
     /// Override it to synchronise the cores only once.
     ///
     /// # Safety
-    /// The chunk must be a live one from this provider, `range` within it and the patches within that. Each must be a
-    /// change that the processor allows in running code.
+    /// The chunk must be a live one from this provider, `range` within it and the patches within
+    /// that. Each must be a change that the processor allows in running code.
     unsafe fn patch(
         &mut self,
         chunk: Chunk,

@@ -20,6 +20,7 @@ pub struct Frame<'a> {
     pub(crate) record: &'a Record,
     pub(crate) site: Site<'a>,
     pub(crate) layout: FrameInfo<'a>,
+    /// After a tail call that drops stack arguments, a newer frame's can be the higher one.
     stack_pointer: usize,
     depth: usize,
 }
@@ -45,11 +46,6 @@ impl<'a> Frame<'a> {
     /// interpreted frame is newer than this one if it began at this depth or a greater one.
     pub fn depth(&self) -> usize {
         self.depth
-    }
-
-    /// The lowest address of the frame.
-    pub fn stack_pointer(&self) -> usize {
-        self.stack_pointer
     }
 
     /// The address after the call.
