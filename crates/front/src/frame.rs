@@ -94,6 +94,8 @@ pub struct Frame {
     pub untouched: usize,
     pub popped: Vec<Value>,
     pub has_set_local: bool,
+    /// How often the instruction has asked for an exact class.
+    pub questions: u32,
     /// The state before the instruction, with the IR block that it was made in.
     pub state_before: Option<(State, Block)>,
     pub dispatch: Dispatch,
@@ -154,6 +156,7 @@ impl Frame {
         }
         (self.untouched, self.has_set_local, self.state_before) = (self.stack.len(), false, None);
         self.popped.clear();
+        self.questions = 0;
     }
 
     #[inline]

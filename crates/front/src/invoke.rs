@@ -16,7 +16,7 @@ use crate::dispatch::Plan;
 use crate::facts::Fact;
 use crate::{Bytecode, Call, Facts, Parse, emit};
 
-/// A virtual call whose receiver had no exact class when it was parsed.
+/// A virtual call's receiver, or another value, that had no exact class when it was parsed.
 #[derive(Clone, Copy)]
 pub(crate) struct Undecided {
     path: u64,
@@ -153,7 +153,7 @@ impl Parse<'_> {
         let facts = self.facts(receiver);
         let known = match facts.exact {
             Some(class) => Some((class, Binding::ExactClass)),
-            None => self.late_class(receiver)?.map(|class| (class, Binding::Late)),
+            None => self.late_class(receiver, 0)?.map(|class| (class, Binding::Late)),
         };
         let mut bound = known
             .and_then(|(class, binding)| Some((vm.resolve(site, Some(class.into()))?, binding)));
@@ -179,10 +179,24 @@ impl Parse<'_> {
         Ok(())
     }
 
-    /// The class that an earlier parse found for this call's receiver.
-    fn late_class(&mut self, receiver: Value) -> Result<Option<ClassId>> {
-        let (path, block) =
-            (mix(self.frame().path, self.frame().pos), self.b.current_block().unwrap_or_default());
+    /// The exact class of `value`, as in [`facts`](Self::facts). This also finds one that holds on
+    /// every trip round the loops that are still open, at the cost of parsing the method again. Ask it
+    /// before a type check.
+    pub fn exact_class(&mut self, value: Value) -> Option<ClassId> {
+        self.frame_mut().questions += 1;
+        let known = self.facts(value).exact;
+        if known.is_some() || !self.b.is_reachable() {
+            return known;
+        }
+        let late = self.late_class(value, self.frame().questions);
+        self.note(late).flatten()
+    }
+
+    /// The class that an earlier parse found for this instruction's question number `question`. A
+    /// call's receiver is number 0.
+    fn late_class(&mut self, receiver: Value, question: u32) -> Result<Option<ClassId>> {
+        let path = mix(mix(self.frame().path, self.frame().pos), question);
+        let block = self.b.current_block().unwrap_or_default();
         self.s.undecided.push(Undecided { path, receiver, block, time: self.s.facts.now() })?;
         let Some(&Late::Exact(class)) = self.s.late.get(&path) else { return Ok(None) };
         self.learn(receiver, Facts { exact: Some(class), ..Facts::default() });
