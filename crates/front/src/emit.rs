@@ -4,6 +4,8 @@
 //! own can use them too. Each builds an address into the code, so what it is given must outlive that
 //! code, in the process that compiled it.
 
+use core::sync::atomic::AtomicU32;
+
 use inlay_ic::{Counter, Counters, DispatchCache, DispatchEntry, InlineCache, SiteKind};
 use inlay_inline::{Variant, Variants};
 use inlay_ir::Type::{I32, I64};
@@ -27,6 +29,17 @@ fn increment(b: &mut Builder, counter: Address) {
     let has_room = b.icmp_imm(IntCond::Ne, old, -1);
     let new = b.add(old, has_room);
     b.store(new, counter);
+}
+
+/// Takes one from `fuse`, and gives a condition that holds if that leaves zero or `condition` holds.
+pub(crate) fn burn(b: &mut Builder, fuse: &AtomicU32, condition: Value) -> Value {
+    let fuse = field(b.constant(I64, fuse.as_ptr().expose_provenance() as u64), 0);
+    let old = b.load(I32, fuse);
+    let new = b.binary_imm(Opcode::Sub, old, 1);
+    b.store(new, fuse);
+    let (is_spent, holds) =
+        (b.icmp_imm(IntCond::Eq, new, 0), b.icmp_imm(IntCond::Ne, condition, 0));
+    b.or(is_spent, holds)
 }
 
 /// Counts an entry of the method.

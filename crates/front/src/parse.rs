@@ -1,5 +1,7 @@
 //! The VM's handle on a parse: locals, the operand stack and errors.
 
+use core::sync::atomic::AtomicU32;
+
 use inlay_base::{Error, Limits, Map, Vec};
 use inlay_ic::{Counters, MethodId};
 use inlay_inline::{Assumption, Inlining, Location};
@@ -38,6 +40,7 @@ pub struct Parse<'a> {
     pub(crate) inlining: Inlining<'a>,
     pub(crate) history: Option<&'a History>,
     pub(crate) counters: Option<&'a dyn Fn(MethodId) -> Option<&'a Counters>>,
+    pub(crate) fuse: Option<&'a AtomicU32>,
     pub(crate) limits: Limits,
     /// How many frames are around the current one.
     pub(crate) depth: usize,

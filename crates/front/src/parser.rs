@@ -4,6 +4,8 @@
 //! becomes known late, the method is parsed afresh with that knowledge. Both are rare, and a parse is
 //! quick.
 
+use core::sync::atomic::AtomicU32;
+
 use inlay_base::{Error, Limits};
 use inlay_ic::{Counters, MethodId, Profile};
 use inlay_inline::{Assumption, InlineTable, Inliner, Location, Log, Policy};
@@ -35,12 +37,23 @@ pub struct Request<'a> {
     pub history: Option<&'a History>,
     /// If present, the code records a profile in each method's counters, which must outlive it.
     pub record: Option<&'a dyn Fn(MethodId) -> Option<&'a Counters>>,
+    /// For testing a VM: each guard that runs takes one from this, and fails if that leaves zero. It
+    /// must outlive the code. Such a failure is not one for the [`History`].
+    pub fuse: Option<&'a AtomicU32>,
 }
 
 impl<'a> Request<'a> {
     /// A request for the whole of `method`, with no profile and no speculation.
     pub fn new(method: MethodId, signature: Signature<'a>) -> Self {
-        Self { method, signature, start: None, profile: None, history: None, record: None }
+        Self {
+            method,
+            signature,
+            start: None,
+            profile: None,
+            history: None,
+            record: None,
+            fuse: None,
+        }
     }
 }
 
@@ -149,6 +162,7 @@ impl Parser {
             inlining,
             history: request.history,
             counters: request.record.map(|_| &record as _),
+            fuse: request.fuse,
             limits: self.limits,
             depth: 0,
             exception: None,

@@ -5,7 +5,7 @@ use inlay_inline::Assumption;
 use inlay_ir::{Reason, Resume, State, Value};
 use inlay_opt::FrameState;
 
-use crate::Parse;
+use crate::{Parse, emit};
 
 impl Parse<'_> {
     /// Whether this instruction may deoptimise for `reason`. It may not if speculation is off, if
@@ -20,6 +20,7 @@ impl Parse<'_> {
     pub fn deopt_if(&mut self, condition: Value, reason: Reason) {
         if self.b.constant_of(condition) != Some(0) {
             let state = self.state_before();
+            let condition = self.fuse.map_or(condition, |fuse| emit::burn(self.b, fuse, condition));
             self.b.deopt_if(condition, state, reason);
         }
     }
