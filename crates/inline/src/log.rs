@@ -1,6 +1,6 @@
 //! The record of one compilation's decisions.
 
-use inlay_base::Vec;
+use inlay_base::{OutOfMemory, Vec};
 use inlay_ic::MethodId;
 
 use crate::Binding;
@@ -58,6 +58,16 @@ impl Log {
     /// Every decision. Those within an inlined method follow it, one level deeper.
     pub fn decisions(&self) -> &[Decision] {
         &self.decisions
+    }
+
+    /// The method that was compiled.
+    pub fn root(&self) -> Option<MethodId> {
+        self.root
+    }
+
+    /// A copy, to keep past the next compilation.
+    pub fn try_clone(&self) -> Result<Self, OutOfMemory> {
+        Ok(Self { root: self.root, decisions: Vec::from_slice(&self.decisions)? })
     }
 
     /// How many calls were inlined, trivially or not.
