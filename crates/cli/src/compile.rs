@@ -11,7 +11,7 @@ use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Program};
 use crate::options::{Arch, Common, Cpu, Emit};
 use crate::stats::Stats;
-use crate::{ir, output, wasm};
+use crate::{ir, output, tutorial, wasm};
 
 pub fn compile(
     common: &Common,
@@ -65,6 +65,9 @@ fn for_target<T: Target + Disassemble>(
         Some(Emit::Asm) => listing(target, module, settings).map_err(|error| input.fault(error)),
     };
     match &input.program {
+        Program::Tutorial(program) => {
+            tutorial::compile(&input, program, target, common, emit, stats)
+        }
         Program::Ir(text) => {
             let unit = stats.compiling(common, |observer| {
                 let unit = ir::Unit::new(&input, text, target, common, observer)?;

@@ -15,6 +15,7 @@ const WASM_MAGIC: &[u8] = b"\0asm";
 
 pub enum Program {
     Ir(String),
+    Tutorial(inlay_vm_tutorial::Program),
     Wasm(Vec<u8>),
 }
 
@@ -34,6 +35,9 @@ impl<'a> Input<'a> {
             (Program::Wasm(bytes), None)
         } else if has("ir") {
             (Program::Ir(decode(path, bytes)?), None)
+        } else if has("tut") {
+            let program = inlay_vm_tutorial::Program::parse(&decode(path, bytes)?);
+            (Program::Tutorial(program.map_err(|error| Failure::in_text(path, error))?), None)
         } else if has("wat") {
             let source = decode(path, bytes)?;
             let binary = text::assemble(&source).map_err(|error| Failure::in_text(path, error))?;
@@ -42,7 +46,7 @@ impl<'a> Input<'a> {
             let cause = match () {
                 () if has("wasm") => "not a WebAssembly binary, which starts with \\0asm",
                 () if has("wast") => "a script, which `inlay wast` runs",
-                () => "unknown kind of file: expected .ir, .wasm or .wat",
+                () => "unknown kind of file: expected .ir, .tut, .wasm or .wat",
             };
             return Err(Failure::in_file(path, cause));
         };

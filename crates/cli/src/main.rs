@@ -12,6 +12,7 @@ mod output;
 mod printer;
 mod profile;
 mod stats;
+mod tutorial;
 mod wasm;
 
 use std::process::ExitCode;
@@ -52,6 +53,7 @@ fn run(common: &Common, args: &[std::ffi::OsString], stats: &mut Stats) -> Outco
     common.inlining.check(&common.file)?;
     let input = Input::read(&common.file)?;
     match &input.program {
+        Program::Tutorial(program) => tutorial::run(&input, program, common, args, stats),
         Program::Ir(text) => ir::run(&input, text, common, args, stats),
         Program::Wasm(binary) => wasm::run(&input, binary, common, args, stats),
     }

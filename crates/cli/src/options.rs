@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use inlay_jit::Host;
 use inlay_vm_wasm::{Bounds, Config};
 
-/// Compiles and runs text IR (.ir) and WebAssembly (.wasm, .wat).
+/// Compiles and runs text IR (.ir), tutorial programs (.tut) and WebAssembly (.wasm, .wat).
 #[derive(Parser)]
 #[command(name = "inlay", version)]
 pub struct Cli {
@@ -83,7 +83,7 @@ pub enum ProfileAction {
 /// What `run` and `compile` share.
 #[derive(Args)]
 pub struct Common {
-    /// Text IR (.ir) or WebAssembly (.wasm, .wat)
+    /// Text IR (.ir), a tutorial program (.tut) or WebAssembly (.wasm, .wat)
     pub file: PathBuf,
     /// Call this function with the arguments, and print its results
     #[arg(long, value_name = "NAME")]
@@ -107,10 +107,12 @@ pub struct Common {
     /// As --stats, with the time of each stage of compiling
     #[arg(long)]
     pub time_stages: bool,
+    #[command(flatten)]
+    pub tutorial: crate::tutorial::TutorialOptions,
 }
 
 /// Profiles and inlining, for any VM.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct InlineOptions {
     /// Count what this run does, and write that profile to a file
     #[arg(long, value_name = "FILE")]

@@ -1,0 +1,229 @@
+//! From a method to machine code. This never touches the running VM, so any thread can do it.
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::sync::atomic::AtomicU32;
+
+use inlay_jit::front::{History, Parser, Request};
+use inlay_jit::ic::{Counters, DispatchTable, MethodId, Profile};
+use inlay_jit::inline::{Assumption, Candidate, DefaultPolicy, InlineTable, Log};
+use inlay_jit::inline::{MethodKind, NoInlining, Policy, Verdict};
+use inlay_jit::{Code, Compiler, Function, Host, Settings, Target};
+
+use super::helpers::{self, Helper};
+use super::tier::Global;
+use super::translate::Translator;
+use crate::{Config, Program, Report};
+
+/// What the VM and its compiler both use. It outlives all code, which has addresses into it.
+pub struct Shared<'a> {
+    pub program: &'a Program,
+    pub config: &'a Config<'a>,
+    /// Each method's shared counters.
+    pub counters: Vec<Counters>,
+    pub dispatch: DispatchTable,
+    /// For the stress mode: how many guards run until one fails.
+    pub fuse: AtomicU32,
+}
+
+/// What to compile, with a snapshot of all that the running program can change.
+#[derive(Default)]
+pub struct Job {
+    pub unit: usize,
+    pub method: MethodId,
+    /// For on-stack replacement, the head of the loop.
+    pub start: Option<u32>,
+    /// With none, the stored profile is used.
+    pub profile: Option<Profile>,
+    pub history: History,
+    pub globals: Arc<Vec<Global>>,
+    pub globals_address: usize,
+    pub entries_address: usize,
+}
+
+pub struct Compiled {
+    pub code: Code,
+    pub table: InlineTable,
+    pub assumptions: Vec<Assumption>,
+    pub log: Log,
+}
+
+/// A finished job.
+pub struct Done {
+    pub unit: usize,
+    pub time: core::time::Duration,
+    pub result: Result<Compiled, String>,
+}
+
+impl Report {
+    pub(crate) fn add(&mut self, done: Done, config: &Config<'_>) {
+        self.stats.compile_time += done.time;
+        match done.result {
+            Err(cause) => self.failures.push(cause),
+            Ok(compiled) => {
+                self.stats.compiled += 1;
+                self.stats.inlined += compiled.log.inlined();
+                self.stats.code_bytes += compiled.code.bytes.len();
+                self.stats.metadata_bytes += compiled.code.metadata.len();
+                self.logs.extend(config.log.then_some(compiled.log));
+            }
+        }
+    }
+}
+
+/// Built-in functions such as `len` stand for single instructions, so they are always inlined.
+struct IntrinsicsOnly;
+
+impl Policy for IntrinsicsOnly {
+    fn judge(&self, candidate: &Candidate) -> Verdict {
+        match candidate.info.kind {
+            MethodKind::Intrinsic => DefaultPolicy::default().judge(candidate),
+            _ => NoInlining.judge(candidate),
+        }
+    }
+}
+
+/// Is shown each method's name, IR and code.
+type Observer<'a> = &'a mut dyn FnMut(&str, &Function, &Code);
+
+struct Worker<'a, T: Target> {
+    shared: &'a Shared<'a>,
+    parser: Parser,
+    compiler: Compiler<T>,
+}
+
+impl<'a, T: Target> Worker<'a, T> {
+    fn new(shared: &'a Shared<'a>, target: T) -> Self {
+        let parser = Parser::with_limits(shared.config.limits);
+        Self { shared, parser, compiler: Compiler::new(target) }
+    }
+
+    fn run(&mut self, job: &Job, observe: Observer<'_>) -> Done {
+        #[cfg(feature = "std")]
+        let start = std::time::Instant::now();
+        let name = &self.shared.program.method(job.method).name;
+        let result = self.compile(job, observe).map_err(|error| format!("{name}: {error}"));
+        let time = core::cfg_select! {
+            feature = "std" => { start.elapsed() }
+            _ => { core::time::Duration::ZERO }
+        };
+        Done { unit: job.unit, time, result }
+    }
+
+    fn compile(&mut self, job: &Job, observe: Observer<'_>) -> inlay_jit::Result<Compiled> {
+        let shared @ Shared { program, config, .. } = self.shared;
+        let method = program.method(job.method);
+        let counters = |method: MethodId| shared.counters.get(method.0 as usize);
+        let args = if job.start.is_some() { 0 } else { method.args };
+        let mut request = Request::new(job.method, helpers::signature(args));
+        request.start = job.start;
+        request.profile = job.profile.as_ref().or(config.profile);
+        request.history = Some(&job.history);
+        request.record = config.record.then_some(&counters);
+        request.fuse = config.stress.guards.then_some(&shared.fuse);
+        let policy: &dyn Policy =
+            if config.inline { &DefaultPolicy::default() } else { &IntrinsicsOnly };
+        let parsed = self.parser.parse(&mut Translator { shared, job }, policy, request);
+        let parsed = parsed.map_err(|failure| failure.error)?;
+        let code = self.compiler.compile(parsed.function, &shared.settings())?;
+        observe(&method.name, parsed.function, code);
+        let (code, table) = (code.try_clone()?, parsed.table.try_clone()?);
+        let (assumptions, log) = (parsed.assumptions.into(), parsed.log.try_clone()?);
+        Ok(Compiled { code, table, assumptions, log })
+    }
+}
+
+/// Takes jobs, and gives them back finished: at once, or when another thread is done.
+pub trait Queue {
+    fn submit(&mut self, job: Job);
+    fn poll(&mut self) -> Option<Done>;
+}
+
+impl Queue for (Worker<'_, Host>, VecDeque<Done>) {
+    fn submit(&mut self, job: Job) {
+        self.1.push_back(self.0.run(&job, &mut |_, _, _| {}));
+    }
+
+    fn poll(&mut self) -> Option<Done> {
+        self.1.pop_front()
+    }
+}
+
+#[cfg(feature = "std")]
+impl Queue for (std::sync::mpsc::Sender<Job>, std::sync::mpsc::Receiver<Done>) {
+    fn submit(&mut self, job: Job) {
+        // Sending fails only if the thread has panicked, which its scope passes on.
+        let _ = self.0.send(job);
+    }
+
+    fn poll(&mut self) -> Option<Done> {
+        self.1.try_recv().ok()
+    }
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(program: &'a Program, config: &'a Config<'a>) -> inlay_jit::Result<Self> {
+        let counters =
+            (0..).zip(&program.methods).map(|(id, method)| method.counters(MethodId(id)));
+        let counters = counters.collect::<Result<_, _>>()?;
+        Ok(Self { program, config, counters, dispatch: DispatchTable::new(), fuse: 1.into() })
+    }
+
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.pinned = 1;
+        settings.deopt_stub = Some(Helper::Deopt.symbol());
+        settings.self_check = self.config.self_check;
+        settings.limits = self.config.limits;
+        settings
+    }
+
+    /// Runs `body` with the kind of queue that the configuration asks for.
+    pub fn with_compiler<R>(&'a self, body: impl FnOnce(Box<dyn Queue + 'a>) -> R) -> R {
+        let worker = || Worker::new(self, self.config.target);
+        #[cfg(feature = "std")]
+        if self.config.background {
+            let (submit, jobs) = std::sync::mpsc::channel::<Job>();
+            let (finish, finished) = std::sync::mpsc::channel();
+            return std::thread::scope(|scope| {
+                scope.spawn(move || {
+                    let mut worker = worker();
+                    let mut done = jobs.iter().map(|job| worker.run(&job, &mut |_, _, _| {}));
+                    done.all(|done| finish.send(done).is_ok());
+                });
+                body(Box::new((submit, finished)))
+            });
+        }
+        body(Box::new((worker(), VecDeque::new())))
+    }
+}
+
+impl Program {
+    /// The names of the VM's helpers, which are the symbols from 0 on in compiled code.
+    pub const HELPERS: [&str; 6] = ["deopt", "interpret", "miss", "reserve", "set_global", "throw"];
+
+    /// Compiles every method for `target`, runs nothing, and shows `observe` each name and result.
+    pub fn compile<T: Target>(
+        &self,
+        config: &Config<'_>,
+        target: T,
+        observe: Observer<'_>,
+    ) -> Report {
+        let shared = match Shared::new(self, config) {
+            Ok(shared) => shared,
+            Err(error) => return error.into(),
+        };
+        let (mut worker, mut report) = (Worker::new(&shared, target), self.new_report());
+        let globals = Arc::new(alloc::vec![Global::Unset; self.globals]);
+        let mut job = Job { globals, ..Job::default() };
+        for (id, _) in (0..).zip(&self.methods).filter(|(_, method)| !method.code.is_empty()) {
+            job.method = MethodId(id);
+            report.add(worker.run(&job, observe), config);
+        }
+        report
+    }
+}

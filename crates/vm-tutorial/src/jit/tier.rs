@@ -1,0 +1,294 @@
+//! The life of compiled code: getting hot, being installed and entered, and being thrown away.
+
+use alloc::boxed::Box;
+use alloc::format;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::cell::Cell;
+
+use inlay_jit::front::History;
+use inlay_jit::ic::{ClassId, MethodId, Profile, ProfileBuilder};
+use inlay_jit::inline::Assumption;
+use inlay_jit::{CodeCache, CodeId, CodeInfo, CodeMemory, Entry, InstallError, Thread};
+
+use super::compile::{Done, Job, Queue, Shared};
+use super::translate::STRESS;
+use crate::program::{Fault, MAX_ARGS};
+use crate::value::Value;
+use crate::vm::{Outcome, Vm};
+
+/// What compiled code may assume of a global. It only moves down this list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Global {
+    Unset,
+    /// It has been set once: to a value of this class, which is given unless it can move.
+    Fixed(ClassId, Option<Value>),
+    Varies,
+}
+
+#[derive(Clone, Copy)]
+enum Tier {
+    /// It is interpreted this many more times.
+    Counting(u64),
+    Queued,
+    Compiled(CodeId),
+    Failed,
+}
+
+/// A method, or a loop to enter half way through its method.
+#[derive(Clone, Copy)]
+struct Unit {
+    method: MethodId,
+    start: Option<u32>,
+    tier: Tier,
+    /// How often its code has been thrown away.
+    discards: u64,
+    /// Whether the stored profile says that it is hot.
+    was_hot: bool,
+}
+
+pub struct Jit<'a, M: CodeMemory> {
+    pub thread: Thread,
+    pub cache: CodeCache<M>,
+    pub shared: &'a Shared<'a>,
+    queue: Box<dyn Queue + 'a>,
+    /// The methods, and then the loops. A unit's index is the tag of its code.
+    units: Vec<Unit>,
+    pub history: History,
+    globals: Arc<Vec<Global>>,
+    /// What compiled code calls for each method: its code, or else an adapter.
+    pub entries: Vec<Cell<usize>>,
+    /// For each number of arguments, the way into compiled code and the adapter that leads out.
+    /// There are none if nothing is to be compiled.
+    pub stubs: Vec<(Entry, usize)>,
+    /// Set when code that replaced a frame has deoptimised: whether the frame must now catch.
+    pub handed_back: Option<Outcome>,
+}
+
+impl<'a, M: CodeMemory> Jit<'a, M> {
+    pub fn new(
+        shared: &'a Shared<'a>,
+        queue: Box<dyn Queue + 'a>,
+        memory: M,
+    ) -> inlay_jit::Result<Self> {
+        let Shared { program, config, .. } = shared;
+        let methods = (0..program.methods.len() as u32).map(|id| (MethodId(id), None));
+        let loops = program.loops.iter().map(|head| (head.method, Some(head.pos)));
+        let unit = |(method, start): (_, Option<u32>)| {
+            let stored =
+                config.profile.and_then(|it| it.method(method, program.method(method).fingerprint));
+            let count = stored.map_or(0, |stored| match start {
+                None => stored.entries(),
+                // A loop's test is the first branch after its head.
+                Some(head) => (head..program.method(method).code.len() as u32)
+                    .find_map(|pos| stored.branch(pos))
+                    .map_or(0, |test| test.taken.saturating_add(test.not_taken)),
+            });
+            let was_hot = stored.is_some() && count >= config.threshold.into();
+            let tier = Tier::Counting(if was_hot { 0 } else { shared.delay(0) });
+            Unit { method, start, tier, discards: 0, was_hot }
+        };
+        let mut cache = CodeCache::new(memory)?;
+        Ok(Self {
+            thread: cache.thread()?,
+            cache,
+            shared,
+            queue,
+            units: methods.chain(loops).map(unit).collect(),
+            history: History::default(),
+            globals: Arc::new(alloc::vec![Global::Unset; program.globals]),
+            entries: Vec::new(),
+            stubs: Vec::new(),
+            handed_back: None,
+        })
+    }
+
+    /// Whether `code` is entered at a loop.
+    pub fn is_loop(&self, code: CodeId) -> bool {
+        self.units[code.tag() as usize].start.is_some()
+    }
+
+    pub fn method_of(&self, code: CodeId) -> MethodId {
+        self.units[code.tag() as usize].method
+    }
+
+    /// Makes `code` deoptimise wherever it is running, and says whether that is news.
+    pub fn discard(&mut self, code: CodeId) -> bool {
+        let mut has_died = false;
+        // If the code cannot be patched, it stays in use, and is still right.
+        let _ = self.cache.invalidate(code, |_| has_died = true);
+        if has_died {
+            self.withdraw(code);
+        }
+        has_died
+    }
+
+    /// Sends the calls of invalid code back to the interpreter.
+    fn withdraw(&mut self, code: CodeId) {
+        let unit = &mut self.units[code.tag() as usize];
+        unit.discards += 1;
+        unit.tier = Tier::Counting(self.shared.delay(unit.discards));
+        if let Some(entry) = self.entries.get(code.tag() as usize) {
+            entry.set(self.stubs[self.shared.program.method(unit.method).args].1);
+        }
+    }
+}
+
+impl Shared<'_> {
+    /// How long a unit is interpreted. A snapshot of the profile costs more in a larger program.
+    fn delay(&self, discards: u64) -> u64 {
+        u64::from(self.config.threshold) * (discards + 1)
+            + self.program.methods.len() as u64 / 64 * 64
+    }
+
+    fn snapshot(&self) -> Option<Profile> {
+        let mut builder = ProfileBuilder::new();
+        self.config.profile.iter().try_for_each(|stored| builder.add_profile(stored)).ok()?;
+        self.counters.iter().try_for_each(|counters| builder.add_counters(counters)).ok()?;
+        builder.finish().ok()
+    }
+}
+
+impl<M: CodeMemory + 'static> Vm<'_, M> {
+    /// Counts a call of a method, and gives its code if it has any by now.
+    pub fn hot_method(&mut self, method: MethodId) -> Option<CodeId> {
+        self.tick(method.0 as usize)
+    }
+
+    /// The same for a trip round a loop.
+    pub fn hot_loop(&mut self, number: u32) -> Option<CodeId> {
+        self.tick(self.program.methods.len() + number as usize)
+    }
+
+    fn tick(&mut self, unit: usize) -> Option<CodeId> {
+        match &mut self.jit.units[unit].tier {
+            _ if self.jit.stubs.is_empty() => {}
+            Tier::Counting(0) => self.submit(unit),
+            Tier::Counting(left) => *left -= 1,
+            Tier::Queued => self.install_finished(),
+            Tier::Compiled(_) | Tier::Failed => {}
+        }
+        if let Tier::Compiled(code) = self.jit.units[unit].tier { Some(code) } else { None }
+    }
+
+    #[cold]
+    fn submit(&mut self, unit: usize) {
+        let jit = &mut self.jit;
+        let Ok(history) = jit.history.try_clone() else { return };
+        let Unit { method, start, discards, was_hot, .. } = jit.units[unit];
+        jit.units[unit].tier = Tier::Queued;
+        jit.queue.submit(Job {
+            unit,
+            method,
+            start,
+            profile: if was_hot && discards == 0 { None } else { jit.shared.snapshot() },
+            history,
+            globals: jit.globals.clone(),
+            globals_address: self.globals.as_ptr().expose_provenance(),
+            entries_address: jit.entries.as_ptr().expose_provenance(),
+        });
+        self.install_finished();
+    }
+
+    fn install_finished(&mut self) {
+        while let Some(done) = self.jit.queue.poll() {
+            self.free_dead_code();
+            self.jit.units[done.unit].tier = self.install(&done);
+            self.report.add(done, self.config);
+        }
+    }
+
+    #[cold]
+    fn install(&mut self, Done { unit, result, .. }: &Done) -> Tier {
+        let (Ok(compiled), jit) = (result, &mut self.jit) else { return Tier::Failed };
+        let (inlined, assumptions) = (Some(&compiled.table), &*compiled.assumptions);
+        let info = CodeInfo { tag: *unit as u64, inlined, assumptions, ..CodeInfo::default() };
+        let holds = |it: Assumption| it == STRESS || jit.globals[it.0 as usize] != Global::Varies;
+        match jit.cache.install(&compiled.code, info, |_| None, holds) {
+            Ok(code) => {
+                // Under this stress every call goes through the interpreter, which invalidates.
+                if let Some(entry) =
+                    jit.entries.get(*unit).filter(|_| !self.config.stress.invalidate)
+                {
+                    entry.set(code.address());
+                }
+                Tier::Compiled(code)
+            }
+            // A global changed while another thread was compiling.
+            Err(InstallError::Broken(_)) => Tier::Counting(jit.shared.delay(0)),
+            Err(error) => {
+                let name = &self.program.method(jit.units[*unit].method).name;
+                self.report.failures.push(format!("{name}: {error}"));
+                Tier::Failed
+            }
+        }
+    }
+
+    fn free_dead_code(&mut self) {
+        // SAFETY: `withdraw` has removed each invalid function's address, and nothing that reads
+        // an address comes here before it has made its call.
+        unsafe { self.jit.thread.report() };
+        self.jit.cache.reclaim(|_| self.report.stats.freed += 1);
+    }
+
+    /// Calls a method's code with the arguments from `base` on.
+    pub fn call_compiled(&mut self, code: CodeId, base: usize) -> Outcome<Value> {
+        let (mut args, count) = ([0; MAX_ARGS + 1], self.stack.len() - base);
+        args.iter_mut().zip(self.stack.drain(base..)).for_each(|(arg, value)| *arg = value.0);
+        self.enter(code, &args[..=count])
+    }
+
+    /// On-stack replacement: pops the newest frame, and has a loop's code finish its method.
+    pub fn replace_frame(&mut self, code: CodeId) -> Outcome<Value> {
+        self.report.stats.osr_entries += 1;
+        let base = self.frames.pop().map_or(0, |frame| frame.base);
+        // The code loads these before anything can collect.
+        let locals = self.stack.split_off(base);
+        self.enter(code, &[locals.as_ptr().expose_provenance() as u64])
+    }
+
+    fn enter(&mut self, code: CodeId, args: &[u64]) -> Outcome<Value> {
+        let (entry, mut result) = (self.jit.stubs[args.len() - 1].0, [0]);
+        // SAFETY: the code is in this VM's cache, and was compiled for these arguments, with the
+        // settings of the stubs. It keeps to the bytecode, which checks every access.
+        unsafe { entry.call(self, code.address(), args, &mut result)? };
+        Ok(Value(result[0]))
+    }
+
+    /// Runs before a global is set, and breaks the assumption that it never changes.
+    pub fn note_global(&mut self, global: u32, value: Value) -> Outcome {
+        let next = match self.jit.globals[global as usize] {
+            Global::Varies => return Ok(()),
+            Global::Unset => {
+                Global::Fixed(self.class_of(value), Some(value).filter(|it| !it.is_object()))
+            }
+            Global::Fixed(..) => Global::Varies,
+        };
+        let (jit, mut dead) = (&mut self.jit, Vec::new());
+        let patched =
+            jit.cache.invalidate_assumption(Assumption(global.into()), |code| dead.push(code));
+        for code in dead {
+            jit.withdraw(code);
+            jit.history.record_invalidation(jit.method_of(code));
+            self.report.stats.invalidations += 1;
+        }
+        // Code that could not be patched still relies on the old value.
+        patched.map_err(|_| self.fail(Fault::OutOfMemory))?;
+        Arc::make_mut(&mut self.jit.globals)[global as usize] = next;
+        Ok(())
+    }
+
+    /// What the stress modes do at a call.
+    pub fn stress_call(&mut self) {
+        if self.config.stress.collect {
+            self.collect(0);
+        }
+        if self.config.stress.invalidate {
+            // Adapters have no methods, and the older frames were dealt with at their own calls.
+            let caller = self.jit.thread.frames().take(2).find(|it| it.inlined().next().is_some());
+            if let Some(code) = caller.map(|frame| frame.code()) {
+                self.report.stats.invalidations += usize::from(self.jit.discard(code));
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The state of a running program, and what the interpreter and compiled code both need done to it.
+
+use alloc::string::ToString;
+use alloc::vec::Vec;
+use core::cell::Cell;
+use core::fmt::Write;
+
+use inlay_jit::ic::{ClassId, Counters, MethodId, Profile, ProfileBuilder};
+use inlay_jit::inline::Location;
+use inlay_jit::{CodeMemory, Thread, Thrown, VmContext, stack_pointer};
+
+use crate::heap::Heap;
+use crate::interpret::Frame;
+use crate::jit::{Jit, Shared};
+use crate::program::{Fault, MAX_ARGS};
+use crate::value::Value;
+use crate::{Config, Error, Place, Program, Report};
+
+/// How many calls a stack trace lists.
+const TRACE_LENGTH: usize = 20;
+
+pub type Outcome<T = ()> = Result<T, Thrown>;
+
+/// What compiled code reaches through the pinned register.
+pub struct Context {
+    pub heap: Heap,
+    /// The lowest address that the stack may reach at a call.
+    pub stack_limit: usize,
+    /// What was last thrown.
+    pub exception: Value,
+    /// The arguments of a call from compiled code, on their way to the interpreter.
+    pub args: [Value; MAX_ARGS],
+}
+
+#[repr(C)]
+pub struct Vm<'a, M: CodeMemory> {
+    /// This comes first, so that its offsets are the VM's.
+    pub context: Context,
+    pub program: &'a Program,
+    pub config: &'a Config<'a>,
+    pub counters: &'a [Counters],
+    pub globals: Vec<Cell<Value>>,
+    /// The interpreter's frames, and their locals and operands.
+    pub frames: Vec<Frame<'a>>,
+    pub stack: Vec<Value>,
+    /// The calls that were in progress at the last throw, newest first.
+    pub trace: Vec<Location>,
+    pub output: &'a mut dyn Write,
+    pub report: Report,
+    pub jit: Jit<'a, M>,
+}
+
+impl<M: CodeMemory> VmContext for Vm<'_, M> {
+    fn thread(&mut self) -> &mut Thread {
+        &mut self.jit.thread
+    }
+}
+
+impl Program {
+    /// Runs the program, with `memory` for its compiled code.
+    pub fn run<M>(&self, config: &Config<'_>, memory: M, output: &mut dyn Write) -> Report
+    where
+        M: CodeMemory + 'static,
+    {
+        let report = Shared::new(self, config).and_then(|shared| {
+            shared.with_compiler(|compiler| {
+                let mut vm = Vm {
+                    context: Context {
+                        heap: Heap::default(),
+                        stack_limit: stack_pointer().saturating_sub(config.stack_bytes),
+                        exception: Value::NIL,
+                        args: [Value::NIL; MAX_ARGS],
+                    },
+                    program: self,
+                    config,
+                    counters: &shared.counters,
+                    globals: alloc::vec![Cell::new(Value::NIL); self.globals],
+                    frames: Vec::new(),
+                    stack: Vec::new(),
+                    trace: Vec::new(),
+                    output,
+                    report: self.new_report(),
+                    jit: Jit::new(&shared, compiler, memory)?,
+                };
+                vm.run();
+                Ok(vm.report)
+            })
+        });
+        report.unwrap_or_else(Report::from)
+    }
+
+    pub(crate) fn new_report(&self) -> Report {
+        let mut report = Report::default();
+        for method in self.methods.iter().filter(|method| !method.code.is_empty()) {
+            report.stats.methods += 1;
+            report.stats.bytecode_bytes += size_of_val(&*method.code);
+        }
+        report
+    }
+}
+
+impl From<inlay_jit::Error> for Report {
+    fn from(error: inlay_jit::Error) -> Self {
+        let error = Error::new(Place { line: 1, column: 1 }, error.to_string());
+        Self { error: Some(error), ..Self::default() }
+    }
+}
+
+impl<M: CodeMemory + 'static> Vm<'_, M> {
+    fn run(&mut self) {
+        self.install_stubs();
+        self.stack.push(Value::NIL);
+        let main = self.program.main;
+        if self.call(main, &self.counters[main.0 as usize]).is_err() {
+            let trace = self.named_trace();
+            let place = trace.first().map_or(Place { line: 1, column: 1 }, |call| call.1);
+            let cause = self.show(self.context.exception);
+            self.report.error = Some(Error { place, cause, trace });
+        }
+        self.report.profile = self.config.record.then(|| self.named_profile()).flatten();
+    }
+
+    fn named_profile(&self) -> Option<Profile> {
+        let mut builder = ProfileBuilder::new();
+        for (counters, method) in self.counters.iter().zip(&self.program.methods) {
+            builder.add_counters(counters).ok()?;
+            builder.name(counters.method(), &method.name).ok()?;
+        }
+        for (id, class) in (0..).zip(&self.program.classes) {
+            builder.name(ClassId(id), &class.name).ok()?;
+        }
+        builder.finish().ok()
+    }
+
+    pub fn class_of(&self, value: Value) -> ClassId {
+        self.context.heap.class_of(value)
+    }
+
+    pub fn lookup(&mut self, class: ClassId, selector: u32) -> Outcome<MethodId> {
+        let error = self.program.selectors[selector as usize].error;
+        self.program.lookup(class, selector).ok_or_else(|| self.throw(error))
+    }
+
+    pub fn set_global(&mut self, global: u32, value: Value) -> Outcome {
+        self.note_global(global, value)?;
+        self.globals[global as usize].set(value);
+        Ok(())
+    }
+
+    /// Makes room for an object of so many slots. Any object may move.
+    pub fn reserve(&mut self, slots: usize) -> Outcome {
+        if self.config.stress.collect || !self.context.heap.has_room(slots) {
+            self.collect(slots);
+        }
+        if self.context.heap.has_room(slots) { Ok(()) } else { Err(self.fail(Fault::OutOfMemory)) }
+    }
+
+    pub fn collect(&mut self, slots: usize) {
+        let Context { heap, exception, .. } = &mut self.context;
+        heap.collect(slots, self.config.heap_bytes, |visit| {
+            visit(&mut exception.0);
+            self.globals.iter_mut().for_each(|global| visit(&mut global.get_mut().0));
+            self.stack.iter_mut().for_each(|value| visit(&mut value.0));
+            self.jit.thread.roots(visit);
+        });
+        self.report.stats.collections += 1;
+    }
+
+    pub fn fail(&mut self, fault: Fault) -> Thrown {
+        self.throw(fault.value())
+    }
+
+    /// Notes an exception and the calls in progress: interpreted, compiled or inlined.
+    pub fn throw(&mut self, exception: Value) -> Thrown {
+        self.context.exception = exception;
+        self.trace.clear();
+        let mut interpreted = self.frames.iter().rev().peekable();
+        let mut compiled = self.jit.thread.frames().peekable();
+        let is_visible = |call: &Location| !self.program.method(call.method).places.is_empty();
+        while self.trace.len() < TRACE_LENGTH {
+            let depth = compiled.peek().map_or(0, |frame| frame.depth());
+            if let Some(frame) = interpreted.next_if(|frame| frame.depth >= depth) {
+                self.trace.extend(Some(frame.at).filter(is_visible));
+            } else if let Some(frame) = compiled.next() {
+                self.trace.extend(frame.inlined().filter(is_visible));
+            } else {
+                break;
+            }
+        }
+        self.trace.truncate(TRACE_LENGTH);
+        Thrown
+    }
+}
