@@ -125,3 +125,30 @@ pub unsafe trait CodeMemory {
     /// The chunk must be a live one from this provider, and no longer in use.
     unsafe fn release(&mut self, chunk: Chunk);
 }
+
+// SAFETY: each method passes straight on to a provider.
+unsafe impl<M: CodeMemory + ?Sized> CodeMemory for &mut M {
+    fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
+        M::allocate(self, bytes)
+    }
+
+    unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { M::write(self, chunk, at, bytes) }
+    }
+
+    unsafe fn patch(
+        &mut self,
+        chunk: Chunk,
+        patches: &mut dyn Iterator<Item = Patch<'_>>,
+        range: Range<usize>,
+    ) -> Result<(), MemoryError> {
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { M::patch(self, chunk, patches, range) }
+    }
+
+    unsafe fn release(&mut self, chunk: Chunk) {
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { M::release(self, chunk) }
+    }
+}
