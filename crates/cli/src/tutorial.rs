@@ -88,7 +88,7 @@ fn execute(
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES + (1 << 20));
         let running = thread.spawn_scoped(scope, || {
             let start = Instant::now();
-            (program.run(config, SystemMemory, out), start.elapsed())
+            (program.run(config, &mut SystemMemory, out), start.elapsed())
         });
         let running = running.map_err(|error| Failure::Input(format!("a thread: {error}")))?;
         Ok(running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -4,14 +4,12 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use inlay_jit::CodeMemory;
-
 use crate::Place;
 use crate::program::{BuiltIn, Fault};
 use crate::value::{ARRAY, STRING, Value};
 use crate::vm::{Outcome, Vm};
 
-impl<M: CodeMemory + 'static> Vm<'_, M> {
+impl Vm<'_> {
     /// Runs a built-in function on the arguments that it pops.
     pub fn run_built_in(&mut self, built_in: BuiltIn) -> Outcome<Value> {
         match built_in {

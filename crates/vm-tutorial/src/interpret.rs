@@ -2,7 +2,7 @@
 
 use inlay_jit::ic::{Counters, MethodId, SiteKind};
 use inlay_jit::inline::{Location, MethodKind};
-use inlay_jit::{CodeMemory, IntCond, Thrown, stack_pointer};
+use inlay_jit::{IntCond, Thrown, stack_pointer};
 
 use crate::program::{Arith, Fault, Op};
 use crate::value::{ARRAY, Value};
@@ -28,7 +28,7 @@ enum Flow {
     Return(Value),
 }
 
-impl<'a, M: CodeMemory + 'static> Vm<'a, M> {
+impl<'a> Vm<'a> {
     /// Calls a method, in whichever tier it is, with the arguments that it pops.
     pub fn call(&mut self, id: MethodId, counters: &'a Counters) -> Outcome<Value> {
         if stack_pointer() < self.context.stack_limit {

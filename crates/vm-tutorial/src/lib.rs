@@ -5,7 +5,7 @@
 //!
 //! let program = Program::parse("let n = 0; for i in 0..5000 { n = n + i; } print(n);")?;
 //! let mut output = String::new();
-//! let report = program.run(&Config::default(), inlay_jit::SystemMemory, &mut output);
+//! let report = program.run(&Config::default(), &mut inlay_jit::SystemMemory, &mut output);
 //! assert_eq!((&*output, report.error, report.stats.osr_entries), ("12497500\n", None, 1));
 //! # Ok::<(), inlay_vm_tutorial::Error>(())
 //! ```

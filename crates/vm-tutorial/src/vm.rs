@@ -33,7 +33,7 @@ pub struct Context {
 }
 
 #[repr(C)]
-pub struct Vm<'a, M: CodeMemory> {
+pub struct Vm<'a> {
     /// This comes first, so that its offsets are the VM's.
     pub context: Context,
     pub program: &'a Program,
@@ -47,10 +47,10 @@ pub struct Vm<'a, M: CodeMemory> {
     pub trace: Vec<Location>,
     pub output: &'a mut dyn Write,
     pub report: Report,
-    pub jit: Jit<'a, M>,
+    pub jit: Jit<'a>,
 }
 
-impl<M: CodeMemory> VmContext for Vm<'_, M> {
+impl VmContext for Vm<'_> {
     fn thread(&mut self) -> &mut Thread {
         &mut self.jit.thread
     }
@@ -58,10 +58,12 @@ impl<M: CodeMemory> VmContext for Vm<'_, M> {
 
 impl Program {
     /// Runs the program, with `memory` for its compiled code.
-    pub fn run<M>(&self, config: &Config<'_>, memory: M, output: &mut dyn Write) -> Report
-    where
-        M: CodeMemory + 'static,
-    {
+    pub fn run(
+        &self,
+        config: &Config<'_>,
+        memory: &mut dyn CodeMemory,
+        output: &mut dyn Write,
+    ) -> Report {
         let report = Shared::new(self, config).and_then(|shared| {
             shared.with_compiler(|compiler| {
                 let mut vm = Vm {
@@ -106,7 +108,7 @@ impl From<inlay_jit::Error> for Report {
     }
 }
 
-impl<M: CodeMemory + 'static> Vm<'_, M> {
+impl Vm<'_> {
     fn run(&mut self) {
         self.install_stubs();
         self.stack.push(Value::NIL);

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use inlay_jit::Type::{I64, Ref};
 use inlay_jit::ic::{ClassId, DispatchCache, MethodId};
-use inlay_jit::{Builder, CodeInfo, CodeMemory, Compiler, Deopt, Exit, Finished, Function};
+use inlay_jit::{Builder, CodeInfo, Compiler, Deopt, Exit, Finished, Function};
 use inlay_jit::{InstallError, Reason, Resume, Signature, Symbol, Type};
 
 use super::emit;
@@ -57,7 +57,7 @@ fn adapter(b: &mut Builder, args: usize) -> inlay_jit::Result<&Function> {
     b.finish()
 }
 
-impl<M: CodeMemory + 'static> Vm<'_, M> {
+impl Vm<'_> {
     /// Prepares for compiled code. If that fails, the whole program is interpreted.
     pub fn install_stubs(&mut self) {
         if !self.config.interpret
@@ -70,12 +70,12 @@ impl<M: CodeMemory + 'static> Vm<'_, M> {
     fn try_install_stubs(&mut self) -> Result<(), InstallError> {
         let (cache, settings) = (&mut self.jit.cache, &self.jit.shared.settings());
         let compiler = &mut Compiler::new(self.config.target);
-        cache.install_deopt_helper(compiler, settings, deoptimise::<M>)?;
-        cache.install_helper(compiler, settings, Helper::Interpret.symbol(), interpret::<M>)?;
-        cache.install_helper(compiler, settings, Helper::Miss.symbol(), miss::<M>)?;
-        cache.install_helper(compiler, settings, Helper::Reserve.symbol(), reserve::<M>)?;
-        cache.install_helper(compiler, settings, Helper::SetGlobal.symbol(), set_global::<M>)?;
-        cache.install_helper(compiler, settings, Helper::Throw.symbol(), throw::<M>)?;
+        cache.install_deopt_helper(compiler, settings, deoptimise)?;
+        cache.install_helper(compiler, settings, Helper::Interpret.symbol(), interpret)?;
+        cache.install_helper(compiler, settings, Helper::Miss.symbol(), miss)?;
+        cache.install_helper(compiler, settings, Helper::Reserve.symbol(), reserve)?;
+        cache.install_helper(compiler, settings, Helper::SetGlobal.symbol(), set_global)?;
+        cache.install_helper(compiler, settings, Helper::Throw.symbol(), throw)?;
 
         let (methods, mut builder, mut stubs) = (&self.program.methods, Builder::new(), Vec::new());
         for args in 0..=methods.iter().map(|method| method.args).max().unwrap_or(0) {
@@ -89,7 +89,7 @@ impl<M: CodeMemory + 'static> Vm<'_, M> {
     }
 }
 
-fn interpret<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Outcome {
+fn interpret(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
     let (method, base) = (MethodId(exit.arg(0)), vm.stack.len());
     vm.stack.extend(&vm.context.args[..vm.program.method(method).args]);
     let outcome = vm.call(method, &vm.counters[method.0 as usize]);
@@ -98,7 +98,7 @@ fn interpret<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Ou
 }
 
 /// A dispatch cache holds a method's number and not its code, so it never goes stale.
-fn miss<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Outcome {
+fn miss(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
     // SAFETY: the code passes a cache from the table below, which outlives it.
     let cache = unsafe { &*(exit.arg::<usize>(0) as *const DispatchCache<'_>) };
     let class = ClassId(exit.arg(1));
@@ -110,20 +110,20 @@ fn miss<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Outcome
     Ok(())
 }
 
-fn reserve<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Outcome {
+fn reserve(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
     vm.reserve(exit.arg::<u32>(0) as usize)
 }
 
-fn set_global<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Outcome {
+fn set_global(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
     vm.set_global(exit.arg(0), Value(exit.arg(1)))
 }
 
-fn throw<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, exit: &mut Exit) -> Outcome {
+fn throw(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
     Err(vm.throw(Value(exit.arg(0))))
 }
 
 /// Rebuilds every inlined frame in the interpreter, and runs them from the innermost out.
-fn deoptimise<M: CodeMemory + 'static>(vm: &mut Vm<'_, M>, deopt: Deopt<'_>) -> Outcome<Finished> {
+fn deoptimise(vm: &mut Vm<'_>, deopt: Deopt<'_>) -> Outcome<Finished> {
     let (outermost, depth, mut state) = (vm.frames.len(), vm.jit.thread.depth(), Ok(()));
     for frame in deopt.frames() {
         let (mut at, base) = (frame.location, vm.stack.len());

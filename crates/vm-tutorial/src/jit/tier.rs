@@ -47,9 +47,9 @@ struct Unit {
     was_hot: bool,
 }
 
-pub struct Jit<'a, M: CodeMemory> {
+pub struct Jit<'a> {
     pub thread: Thread,
-    pub cache: CodeCache<M>,
+    pub cache: CodeCache<&'a mut dyn CodeMemory>,
     pub shared: &'a Shared<'a>,
     queue: Box<dyn Queue + 'a>,
     /// The methods, and then the loops. A unit's index is the tag of its code.
@@ -65,11 +65,11 @@ pub struct Jit<'a, M: CodeMemory> {
     pub handed_back: Option<Outcome>,
 }
 
-impl<'a, M: CodeMemory> Jit<'a, M> {
+impl<'a> Jit<'a> {
     pub fn new(
         shared: &'a Shared<'a>,
         queue: Box<dyn Queue + 'a>,
-        memory: M,
+        memory: &'a mut dyn CodeMemory,
     ) -> inlay_jit::Result<Self> {
         let Shared { program, config, .. } = shared;
         let methods = (0..program.methods.len() as u32).map(|id| (MethodId(id), None));
@@ -149,7 +149,7 @@ impl Shared<'_> {
     }
 }
 
-impl<M: CodeMemory + 'static> Vm<'_, M> {
+impl Vm<'_> {
     /// Counts a call of a method, and gives its code if it has any by now.
     pub fn hot_method(&mut self, method: MethodId) -> Option<CodeId> {
         self.tick(method.0 as usize)
