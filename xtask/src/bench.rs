@@ -15,7 +15,7 @@ use crate::corpus::{self, Program, same_output};
 use crate::inlay::{BOUNDS, Inlay};
 use crate::report::{self, Figures, Row};
 use crate::shell::{self, Printed, Run, announce};
-use crate::workspace;
+use crate::{dispatch, workspace};
 
 /// A module with one empty function. Compiling it shows what a process needs anyway.
 const SMALLEST_MODULE: &[u8] =
@@ -34,6 +34,9 @@ pub struct Options {
     /// How many times to run each program; the best time counts
     #[arg(long, default_value = "5")]
     runs: NonZeroU32,
+    /// Measure only dispatch in the tutorial VM, which otherwise follows the whole corpus
+    #[arg(long, conflicts_with = "programs")]
+    dispatch: bool,
     /// Programs of the corpus, or paths of other WASI commands [default: the whole corpus]
     #[arg(value_name = "NAME|FILE.wasm")]
     programs: Vec<String>,
@@ -49,6 +52,9 @@ enum Other {
 pub fn run(options: &Options) -> Result<()> {
     if let Some(Other::Java(options)) = &options.other {
         return crate::java::bench(options);
+    }
+    if options.dispatch {
+        return dispatch::run(&Inlay::release()?, options.runs.get());
     }
     let programs = corpus::programs(&options.programs)?;
     shell::require(&[(GNU_TIME, "time")])?;
@@ -81,6 +87,9 @@ pub fn run(options: &Options) -> Result<()> {
     println!("\nThe runtime on {}.\n", inlay.arch);
     let example = "run --quiet --release --package inlay-runtime --example speculation";
     print!("{}", workspace::cargo(example).read()?.stdout);
+    if options.programs.is_empty() {
+        dispatch::run(&inlay, options.runs.get())?;
+    }
     Ok(())
 }
 
@@ -238,15 +247,15 @@ fn last_line(printed: &Printed) -> &str {
 }
 
 /// The JSON object that ends an engine's standard error.
-struct Stats(Value);
+pub struct Stats(Value);
 
 impl Stats {
-    fn of(printed: &Printed) -> Result<Self> {
+    pub fn of(printed: &Printed) -> Result<Self> {
         let line = last_line(printed);
         serde_json::from_str(line).map(Self).with_context(|| format!("not statistics: {line:?}"))
     }
 
-    fn number(&self, key: &str) -> Result<f64> {
+    pub fn number(&self, key: &str) -> Result<f64> {
         self.0[key].as_f64().with_context(|| format!("no number `{key}` in {}", self.0))
     }
 

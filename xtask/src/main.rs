@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod corpus;
 mod cross;
+mod dispatch;
 mod inlay;
 mod java;
 mod report;
