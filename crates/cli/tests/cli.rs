@@ -296,3 +296,39 @@ fn bad_profiles_and_clashing_files_are_refused() {
     assert_eq!(folder.prints("compile a.wat --record old"), "");
     assert_eq!((&*folder.read("old"), &*folder.read("a.wat")), (old, STEPS));
 }
+
+#[test]
+fn tutorial_programs_run_in_every_mode() {
+    let source = "fn f(n) => n + 1;\nlet n = 0;\nfor i in 0..3000 { n = f(n); }\nprint(n);";
+    let folder =
+        Folder::with(&[("a.tut", source), ("b.tut", "fn f() => 1 / 0;\nf();"), ("c.tut", "(")]);
+    for mode in [
+        "--interpret",
+        "--no-inline --check",
+        "--background",
+        "--threshold 2 --stress guards,collect,invalidate",
+        "--record p",
+        "--profile p --log l",
+    ] {
+        assert_eq!(folder.prints(&format!("run a.tut {mode}")), "3000\n");
+    }
+    assert!(
+        folder.read("l").contains("<call pos=\"") && folder.read("l").ends_with("</inlay_log>\n")
+    );
+    let (_, _, err) = folder.inlay("run a.tut --gain --stats");
+    for wanted in ["f (exact, size 6", "times as fast", "\"osr_entries\": 1"] {
+        assert!(err.contains(wanted), "{err}");
+    }
+    for target in ["x86_64", "aarch64"] {
+        assert!(
+            folder
+                .prints(&format!("compile a.tut --target {target} --emit asm"))
+                .contains("@deopt")
+        );
+    }
+    folder.prints("compile a.tut -o a.ir");
+    assert!(folder.read("a.ir").contains("deopt_if"));
+    folder.fails("run b.tut", 1, "b.tut:1:13: division by zero\n  in f at 1:13\n  in main at 2:2");
+    folder.fails("run c.tut", 1, "c.tut:1:2: expected an expression");
+    folder.fails("run a.tut --profile c.tut", 1, "c.tut");
+}

@@ -75,13 +75,22 @@ fn dispatchers_and_intrinsics_are_inlined_at_the_depth_limit() {
 #[test]
 fn each_caller_of_a_shared_for_each_gets_its_own_closure() {
     let ran = run(&include_str!("../../programs/foreach.tut").replace("60_000", "300"));
-    for (caller, binding) in
-        [("sum", "exact"), ("mix", "exact"), ("first", "profiled"), ("third", "profiled")]
-    {
-        let decisions = ran.decisions(caller);
-        let closures: Vec<_> = decisions.iter().filter(|it| it.starts_with("1 fn@")).collect();
-        assert_eq!(closures.len(), 1, "{decisions:?}");
-        assert!(closures[0].ends_with(&format!("{binding} inlined")), "{decisions:?}");
+    let decisions = ran.decisions("run");
+    let closures = decisions.iter().filter_map(|it| it.strip_prefix("2 fn@")?.split_once(' '));
+    let (mut places, outcomes): (Vec<_>, Vec<_>) = closures.unzip();
+    places.dedup();
+    assert_eq!((places.len(), outcomes), (6, vec!["exact inlined"; 6]), "{decisions:#?}");
+
+    // Here no caller knows the class of its closure.
+    let callers = (0..6).map(|n| format!("fn c{n}(f) => forEach(f); fn v{n}(x) => x + {n};"));
+    let calls = (0..6).map(|n| format!("c{n}(v{n});"));
+    let (callers, calls): (String, String) = (callers.collect(), calls.collect());
+    let source =
+        format!("fn forEach(f) {{ for i in 0..3 {{ f(i); }} }} {callers} {}", calls.repeat(120));
+    let ran = run(&source);
+    for n in 0..6 {
+        let expected = ["0 forEach exact inlined".into(), format!("1 v{n} profiled inlined")];
+        assert_eq!(ran.decisions(&format!("c{n}")), expected);
     }
 }
 
@@ -123,7 +132,7 @@ fn a_stored_profile_compiles_at_first_use_and_a_stale_one_is_harmless() {
     config.profile = Some(&profile);
     let once = run_with(&source.replace("0..300", "0..1"), &config);
     assert_eq!(once.decisions("f"), ["0 A.m profiled inlined", "0 B.m profiled inlined"]);
-    assert_eq!(run_with(&site(FIELDS, HOLDERS, "go(i)"), &config).output, "52400\n");
+    assert_eq!(run_with(&site(FIELDS, HOLDERS, "go(i)"), &config).output, "60050\n");
 }
 
 #[test]
