@@ -19,7 +19,7 @@ pub fn run(inlay: &Inlay, runs: u32) -> Result<()> {
     println!("|---|--:|--:|--:|--:|--:|");
     for name in PROGRAMS {
         let file = workspace::root().join(format!("crates/vm-tutorial/programs/{name}.tut"));
-        let run = |options: &[&str]| inlay.action("run").arg(&file).args(options).read();
+        let run = |options: &[&str]| inlay.start("run").arg(&file).args(options).read();
         let (mut with, mut without, mut code, mut metadata) = (f64::MAX, f64::MAX, 0.0, 0.0);
         for _ in 0..runs {
             let (inlined, called) = (run(&["--stats"])?, run(&["--stats", "--no-inline"])?);

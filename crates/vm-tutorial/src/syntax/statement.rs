@@ -189,6 +189,8 @@ impl Parser<'_> {
             ops.iter().for_each(|&op| p.emit_at(place, op));
             Ok(())
         };
+        // This checks that the end is an integer, so that the loop need not.
+        emit(self, &[Op::Const(Value::int(0)), Op::Arith(Arith::Or)])?;
         emit(self, &[Op::SetLocal(end), Op::SetLocal(counter)])?;
         let test = [Op::Local(counter), Op::Local(end), Op::Compare(IntCond::Slt)];
         let one = Op::Const(Value::int(1));

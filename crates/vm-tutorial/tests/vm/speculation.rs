@@ -148,6 +148,7 @@ fn the_samples_use_every_mechanism_and_survive_stress() {
         // The same programs, with less to do.
         for (large, small) in [
             ("0..10_000", "0..3"),
+            ("0..5000", "0..3"),
             ("0..60_000", "0..5"),
             ("0..200 ", "0..2 "),
             ("(14)", "(6)"),
