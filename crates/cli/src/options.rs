@@ -112,7 +112,7 @@ pub struct Common {
 }
 
 /// Profiles and inlining, for any VM.
-#[derive(Args, Clone)]
+#[derive(Args)]
 pub struct InlineOptions {
     /// Count what this run does, and write that profile to a file
     #[arg(long, value_name = "FILE")]

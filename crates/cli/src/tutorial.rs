@@ -23,7 +23,7 @@ const STACK_BYTES: usize = 32 << 20;
 #[derive(Args)]
 #[command(next_help_heading = "Tutorial programs")]
 pub struct TutorialOptions {
-    /// Print the inlining trees, then run again without inlining and compare the times
+    /// Print the last inlining tree, then run again without inlining and compare the times
     #[arg(long, conflicts_with_all = ["interpret", "no_inline"])]
     pub gain: bool,
     /// How many calls, or trips round a loop, make code hot [default: 1000]
@@ -192,11 +192,12 @@ fn finish(
     ] {
         stats.add(key, count);
     }
-    let mut options = common.inlining.clone();
-    options.print_inlining |= common.tutorial.gain;
-    let mut journal = Journal::new(&options);
+    let mut journal = Journal::new(&common.inlining);
     let names = |id, out: &mut dyn fmt::Write| out.write_str(program.name(id).unwrap_or("?"));
     report.logs.iter().for_each(|log| journal.add(log, &names));
     let written = journal.finish();
+    if let Some(last) = report.logs.last().filter(|_| common.tutorial.gain) {
+        output::note(last.tree(&names));
+    }
     report.error.as_ref().map_or(written, |error| Err(Failure::in_text(input.path, error)))
 }

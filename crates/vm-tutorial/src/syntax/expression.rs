@@ -121,6 +121,8 @@ impl Parser<'_> {
     fn send(&mut self, place: Place, name: &str) -> Parsed {
         let args = self.list(")", Self::expression)?;
         self.at_most(args, MAX_ARGS - 1, "arguments")?;
+        // A field dispatcher may turn this into a `call`, which needs its own dispatchers in turn.
+        self.tables.selector("call", args + 1);
         let selector = self.tables.selector(name, args + 1);
         self.emit_at(place, Op::Send(selector));
         Ok(())

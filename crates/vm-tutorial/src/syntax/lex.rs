@@ -32,7 +32,8 @@ pub struct Token<'s> {
 /// The tokens, of which the last is `End`.
 pub fn tokens(source: &str) -> Result<Vec<Token<'_>>, Error> {
     let (mut tokens, mut end) = (Vec::new(), Place { line: 1, column: 1 });
-    for (line, mut rest) in (1..).zip(source.strip_prefix('\u{feff}').unwrap_or(source).lines()) {
+    let lines = source.strip_prefix('\u{feff}').unwrap_or(source).lines();
+    for (line, mut rest) in (1..).zip(lines.flat_map(|line| line.split('\r'))) {
         let mut place = Place { line, column: 1 };
         while let Some(first) = rest.chars().next().filter(|_| !rest.starts_with("//")) {
             let word =

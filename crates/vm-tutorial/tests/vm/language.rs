@@ -32,6 +32,7 @@ fn classes() {
         let b = new B(3, 4); b.y = b.y + 1;
         print(b.get()(), b.y, b.who(), new A(0).who()); b.fly(1, 2); b.z = 1;";
     prints(source, "3 5 2 1\nfly 2\n.z= 1");
+    prints("class A(call) {} class B(f) {} print(new B(new A(fn(x) => x)).f(4));", "4");
 }
 
 #[test]
@@ -108,5 +109,6 @@ fn no_prefix_of_a_program_upsets_the_parser() {
 #[test]
 fn files_read_alike_however_they_were_saved() {
     prints("\u{feff}// note\r\nprint(1);\r\n\tprint(2); // end", "1\n2");
+    prints("// note\rprint(1);\r", "1");
     prints("", "");
 }
