@@ -74,9 +74,9 @@ fn dispatchers_and_intrinsics_are_inlined_at_the_depth_limit() {
 
 #[test]
 fn each_caller_of_a_shared_for_each_gets_its_own_closure() {
-    let ran = run(&include_str!("../../programs/foreach.tut").replace("60_000", "300"));
-    let decisions = ran.decisions("run");
-    let closures = decisions.iter().filter_map(|it| it.strip_prefix("2 fn@")?.split_once(' '));
+    let ran = run(&include_str!("../../programs/foreach.tut").replace("60_000", "900"));
+    let decisions = ran.decisions("main");
+    let closures = decisions.iter().filter_map(|it| it.strip_prefix("3 fn@")?.split_once(' '));
     let (mut places, outcomes): (Vec<_>, Vec<_>) = closures.unzip();
     places.dedup();
     assert_eq!((places.len(), outcomes), (6, vec!["exact inlined"; 6]), "{decisions:#?}");
@@ -85,8 +85,10 @@ fn each_caller_of_a_shared_for_each_gets_its_own_closure() {
     let callers = (0..6).map(|n| format!("fn c{n}(f) => forEach(f); fn v{n}(x) => x + {n};"));
     let calls = (0..6).map(|n| format!("c{n}(v{n});"));
     let (callers, calls): (String, String) = (callers.collect(), calls.collect());
-    let source =
-        format!("fn forEach(f) {{ for i in 0..3 {{ f(i); }} }} {callers} {}", calls.repeat(120));
+    let source = format!(
+        "fn forEach(f) {{ for i in 0..3 {{ f(i); }} }} {callers} for i in 0..60 {{ {} }}",
+        calls.repeat(5)
+    );
     let ran = run(&source);
     for n in 0..6 {
         let expected = ["0 forEach exact inlined".into(), format!("1 v{n} profiled inlined")];
