@@ -80,6 +80,20 @@ pub trait Bytecode: Methods {
         None
     }
 
+    /// Before the trait call at `site` becomes a call of its static implementation: deoptimises
+    /// unless the receiver has the trait and `self_type`, and says whether it saw to that. If not, it
+    /// must have written nothing, and the call is not rewritten.
+    fn check_self(
+        &mut self,
+        p: &mut Parse<'_>,
+        site: Location,
+        receiver: Value,
+        self_type: ClassId,
+    ) -> bool {
+        let _ = (p, site, receiver, self_type);
+        false
+    }
+
     /// Takes the exception that a call has just thrown from wherever the VM keeps it. A VM that has
     /// handlers must supply this and the next two.
     fn take_exception(&mut self, p: &mut Parse<'_>) -> Value {

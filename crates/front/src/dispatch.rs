@@ -24,6 +24,7 @@ pub enum Plan {
 pub struct Dispatch {
     pub is_pending: bool,
     pub plan: Plan,
+    pub has_receiver: bool,
     pub args: Vec<Value>,
     pub result_local: Option<u32>,
     pub variants: Variants,
@@ -39,6 +40,7 @@ impl Dispatch {
     pub fn begin(&mut self, plan: Plan) {
         (self.is_pending, self.plan, self.result_local) = (true, plan, None);
         (self.missed, self.done) = (Label::NONE, Label::NONE);
+        self.has_receiver = matches!(plan, Plan::Resolve);
         self.args.clear();
         self.results.clear();
     }

@@ -1,15 +1,15 @@
 //! Calls between methods: binding, polymorphic tests and inlining.
 //!
-//! A virtual call binds by the receiver's exact class, or else by an assumption, or else by testing
-//! for the classes in its profile. Inlining a target pushes a frame, and the call carries on here when
-//! that frame is done, so nothing recurses.
+//! A virtual call binds by the receiver's exact class, or else by inline info, or else by an
+//! assumption, or else by testing for the classes in its profile. Inlining a target pushes a frame,
+//! and the call carries on here when that frame is done, so nothing recurses.
 //!
 //! A receiver's class may become known only once the loops around it are closed. The next parse then
 //! takes that class on trust, and proves it again at its own end.
 
 use inlay_base::{Error, Result};
 use inlay_ic::{ClassId, MethodId};
-use inlay_inline::{Binding, CallSite, Entry, Target};
+use inlay_inline::{Binding, CallSite, Entry, Standing, Target};
 use inlay_ir::{Block, IntCond, Reason, Resume, Value};
 
 use crate::dispatch::Plan;
@@ -128,18 +128,22 @@ impl Parse<'_> {
         Ok(())
     }
 
-    fn call_site(&mut self) -> CallSite {
-        let knows = |p: &mut Self, index: usize| {
-            let arg = p.frame().dispatch.args[index];
-            p.b.constant_of(arg).is_some() || index > 0 && p.facts(arg).exact.is_some()
-        };
-        let known_args = (0..self.frame().dispatch.args.len()).any(|index| knows(self, index));
+    fn call_site(&mut self, vm: &mut dyn Bytecode) -> CallSite {
+        let (mut known_args, mut closure_arg) = (false, false);
+        for index in 0..self.frame().dispatch.args.len() {
+            let dispatch = &self.frame().dispatch;
+            let (arg, is_receiver) = (dispatch.args[index], index == 0 && dispatch.has_receiver);
+            let class = if is_receiver { None } else { self.facts(arg).exact };
+            known_args |= self.b.constant_of(arg).is_some() || index > 0 && class.is_some();
+            closure_arg |= class.is_some_and(|class| vm.is_closure(class));
+        }
         let frame = self.frame();
         CallSite {
             caller: frame.entry,
             pos: frame.pos,
             loop_depth: frame.order.blocks[frame.block].loop_depth,
             known_args,
+            closure_arg,
         }
     }
 
@@ -157,6 +161,9 @@ impl Parse<'_> {
         };
         let mut bound = known
             .and_then(|(class, binding)| Some((vm.resolve(site, Some(class.into()))?, binding)));
+        if known.is_none() {
+            bound = self.bind_declared(vm, receiver, facts.bound)?;
+        }
         if bound.is_none()
             && self.may_speculate(Reason::INVALIDATED)
             && let Some((method, assumption)) = vm.sole_target(site, facts.bound)
@@ -169,7 +176,7 @@ impl Parse<'_> {
             return Ok(());
         }
 
-        let call = self.call_site();
+        let call = self.call_site(vm);
         let variants =
             if known.is_some() { Default::default() } else { self.inlining.variants(vm, call)? };
         let class =
@@ -177,6 +184,39 @@ impl Parse<'_> {
         let dispatch = &mut self.frame_mut().dispatch;
         (dispatch.plan, dispatch.variants, dispatch.class) = (Plan::Test(0), variants, class);
         Ok(())
+    }
+
+    /// The target that inline info gives, if the loaded classes bear it out.
+    fn bind_declared(
+        &mut self,
+        vm: &mut dyn Bytecode,
+        receiver: Value,
+        bound: Option<ClassId>,
+    ) -> Result<Option<(MethodId, Binding)>> {
+        let site = self.site();
+        let Some(declared) = vm.declared(site, bound) else { return Ok(None) };
+        let Some((method, binding)) = declared.target() else { return Ok(None) };
+        let assumption = match declared.standing {
+            Standing::Sealed => None,
+            Standing::Until(it) if self.may_speculate(Reason::INVALIDATED) => Some(it),
+            Standing::Until(_) => return Ok(None),
+            Standing::Contradicted => {
+                let (call, target) = (self.call_site(vm), Target { method, binding, count: None });
+                let reason = "an override contradicts its inline info";
+                self.inlining.decline(vm, call, target, reason)?;
+                return Ok(None);
+            }
+        };
+        if let (Binding::Trait, Some(static_impl)) = (binding, declared.static_impl) {
+            if !vm.check_self(self, site, receiver, static_impl.self_type) {
+                return Ok(None);
+            }
+            if bound.is_none() {
+                self.learn(receiver, Facts::bound(static_impl.self_type));
+            }
+        }
+        assumption.into_iter().for_each(|assumption| self.assume(assumption));
+        Ok(Some((method, binding)))
     }
 
     /// The exact class of `value`, as in [`facts`](Self::facts). This also finds one that holds on
@@ -245,7 +285,7 @@ impl Parse<'_> {
 
     /// Inlines one target, or else calls it.
     fn reach(&mut self, vm: &mut dyn Bytecode, target: Target) -> Result<(), Interrupt> {
-        let call = self.call_site();
+        let call = self.call_site(vm);
         if let Some(entry) = self.inlining.admit(vm, call, target)? {
             if self.try_trivial(vm, entry, target.method)? {
                 return Ok(());

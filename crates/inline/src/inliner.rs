@@ -36,6 +36,8 @@ pub struct CallSite {
     pub loop_depth: u32,
     /// See [`Candidate::known_args`].
     pub known_args: bool,
+    /// See [`Candidate::closure_arg`].
+    pub closure_arg: bool,
 }
 
 /// A method that a call reaches.
@@ -137,6 +139,7 @@ impl<'a> Context<'a> {
             frequency,
             count,
             known_args: call.known_args,
+            closure_arg: call.closure_arg,
         };
         let own =
             profile.and_then(|profile| profile.callee(call.pos, target.method, info.fingerprint));
@@ -334,6 +337,22 @@ impl<'a> Inlining<'a> {
             decision.outcome != Outcome::Called
         });
         Ok(logged.map(|()| variants)?)
+    }
+
+    /// Logs that a call is not bound to `target`, and why.
+    pub fn decline(
+        &mut self,
+        methods: &mut dyn Methods,
+        call: CallSite,
+        target: Target,
+        reason: &'static str,
+    ) -> Result<()> {
+        let decision = self.judge(methods, call, target).decision;
+        Ok(self.inliner.log.decisions.push(Decision {
+            outcome: Outcome::Called,
+            reason,
+            ..decision
+        })?)
     }
 
     /// Begins an attempt to inline `target`, if the policy and the budget allow it.

@@ -7,6 +7,8 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod declared;
+pub mod info;
 mod inliner;
 mod log;
 mod methods;
@@ -16,6 +18,7 @@ mod report;
 mod table;
 mod variants;
 
+pub use declared::{Declared, Standing, StaticImpl};
 pub use inliner::{CallSite, Inliner, Inlining, Target};
 pub use log::{Decision, Log, Outcome};
 pub use methods::{Assumption, Hint, Location, MethodInfo, MethodKind, Methods};

@@ -1,6 +1,8 @@
 //! What the inliner asks of a VM.
 
-use inlay_ic::{Key, MethodId};
+use inlay_ic::{ClassId, Key, MethodId};
+
+use crate::Declared;
 
 /// A position in a method's bytecode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,6 +72,20 @@ pub trait Methods {
     /// can replace.
     fn trivial_inlining_only(&mut self, method: MethodId) -> bool {
         let _ = method;
+        false
+    }
+
+    /// What [inline info](crate::info) says of the virtual call at `call`. `bound` is what is known
+    /// of the receiver beyond its declared type.
+    fn declared(&mut self, call: Location, bound: Option<ClassId>) -> Option<Declared> {
+        let _ = (call, bound);
+        None
+    }
+
+    /// Whether the instances of `class` are functions, as when it implements a type whose inline
+    /// info has a single abstract method.
+    fn is_closure(&mut self, class: ClassId) -> bool {
+        let _ = class;
         false
     }
 }

@@ -107,5 +107,5 @@ impl Plan {
 }
 
 fn call_at(pos: u32) -> CallSite {
-    CallSite { caller: Entry::NONE, pos, loop_depth: 0, known_args: false }
+    CallSite { caller: Entry::NONE, pos, loop_depth: 0, known_args: false, closure_arg: false }
 }

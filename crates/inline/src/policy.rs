@@ -13,6 +13,10 @@ pub enum Binding {
     ExactClass,
     /// The receiver's class became known after a first parse.
     Late,
+    /// Inline info says that it, or the receiver's class, is effectively final.
+    Final,
+    /// It is the static implementation of a trait's method that is so.
+    Trait,
     /// It is the only one while an assumption holds.
     Assumed,
     /// The profile has it, and a test guards it.
@@ -26,6 +30,8 @@ impl Binding {
             Self::Static => "static",
             Self::ExactClass => "exact",
             Self::Late => "late",
+            Self::Final => "final",
+            Self::Trait => "trait",
             Self::Assumed => "assumed",
             Self::Profiled => "profiled",
         }
@@ -55,6 +61,8 @@ pub struct Candidate {
     pub count: Option<u64>,
     /// Whether an argument is constant, or one besides the receiver has an exact class.
     pub known_args: bool,
+    /// Whether an argument besides the receiver is a closure whose class is known.
+    pub closure_arg: bool,
 }
 
 impl Candidate {
@@ -157,6 +165,7 @@ impl Policy for DefaultPolicy {
             _ if frequency < Candidate::ONCE / 128 => Verdict::Veto("too cold"),
             _ if size <= self.small_size => Verdict::Inline("small"),
             _ if size > self.hot_size => Verdict::Veto("too large"),
+            _ if candidate.closure_arg => Verdict::Inline("handed a closure"),
             _ if is_hot => Verdict::Inline("hot"),
             _ if size > self.hot_size / 2 => Verdict::Veto("not hot enough for its size"),
             _ if candidate.known_args => Verdict::Inline("known arguments"),

@@ -3,9 +3,11 @@
 use std::fmt::Write;
 
 use inlay_front::{History, Parsed, Parser, Request};
-use inlay_ic::{MethodId, Profile};
+use inlay_ic::{ClassId, MethodId, Profile};
+use inlay_inline::info::MethodFlags;
 use inlay_inline::{
-    Budget, Candidate, DefaultPolicy, Hint, MethodKind, NoInlining, Policy, Verdict,
+    Assumption, Budget, Candidate, Declared, DefaultPolicy, Hint, MethodKind, NoInlining, Policy,
+    Standing, StaticImpl, Verdict,
 };
 use inlay_ir::{Function, Opcode, Reason};
 
@@ -34,6 +36,8 @@ struct Options<'a> {
     profile: Option<&'a Profile>,
     history: Option<&'a History>,
     policy: Option<&'a dyn Policy>,
+    declared: Option<Declared>,
+    closure: Option<ClassId>,
 }
 
 /// Parses method 0, checks it against the interpreter, and hands it on.
@@ -44,6 +48,7 @@ fn with_parsed<T>(
 ) -> T {
     let (mut parser, mut toy, default) =
         (Parser::new(), Toy::new(program), DefaultPolicy::default());
+    (toy.declared, toy.closure) = (options.declared, options.closure);
     let mut request = Request::new(MethodId(0), SIGNATURE);
     (request.profile, request.history) = (options.profile, options.history);
     let parsed = parser.parse(&mut toy, options.policy.unwrap_or(&default), request).unwrap();
@@ -494,4 +499,53 @@ fn bytecode_that_contradicts_itself_is_an_error() {
             .unwrap();
         assert!(error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn inline_info_binds_a_call_only_while_it_stands() {
+    // Methods 1 and 2 are forwarders to 3, so any of them gives the right result.
+    let methods = vec![forward(Virtual(0)), forward(Call(3)), forward(Call(3)), leaf(1, 4)];
+    let (program, history) = (with_table(methods, [1, 2, 1, 2, 1, 2, 1, 2]), History::default());
+    let outcome = |declared, history| {
+        let options = || Options { declared: Some(declared), history, ..Options::default() };
+        let assumptions = with_parsed(&program, options(), |parsed, _| parsed.assumptions.len());
+        (decisions(&program, options()).remove(0), assumptions)
+    };
+    let implemented =
+        |self_type| Some(StaticImpl { method: MethodId(3), self_type: ClassId(self_type) });
+    let (method, flags, standing) = (MethodId(1), MethodFlags::FINAL, Standing::Sealed);
+    let sealed = Declared { method, flags, class_is_final: false, static_impl: None, standing };
+    let open = Declared { flags: MethodFlags::empty(), ..sealed };
+    let assumed = Declared { standing: Standing::Until(Assumption(9)), ..sealed };
+    let in_trait = Declared { flags: flags | MethodFlags::STATIC_IMPL, ..sealed };
+    let (bound, unbound) = ("m1 final inlined: tiny", "? called: no profile");
+    for (declared, history, expected) in [
+        (sealed, None, (bound, 0)),
+        (open, None, (unbound, 0)),
+        (Declared { class_is_final: true, ..open }, None, (bound, 0)),
+        (assumed, Some(&history), (bound, 1)),
+        (assumed, None, (unbound, 0)),
+        (in_trait, None, (unbound, 0)),
+        (Declared { static_impl: implemented(0), ..in_trait }, None, ("m3 trait inlined: tiny", 0)),
+        (Declared { static_impl: implemented(1), ..in_trait }, None, (unbound, 0)),
+        (
+            Declared { standing: Standing::Contradicted, ..sealed },
+            None,
+            ("m1 final called: an override contradicts its inline info", 0),
+        ),
+    ] {
+        let (decision, assumptions) = outcome(declared, history);
+        assert_eq!((&*decision, assumptions), expected);
+    }
+}
+
+#[test]
+fn a_callee_that_is_handed_a_closure_is_favoured() {
+    let root = vec![Load(1), Load(2), New(5), Call(1), Return];
+    let program = with_table(vec![root.into(), leaf(1, 300)], [0; 8]);
+    let with = |class| {
+        decisions(&program, Options { closure: Some(ClassId(class)), ..Options::default() })
+    };
+    assert_eq!(with(5), ["m1 static inlined: handed a closure"]);
+    assert_eq!(with(4), ["m1 static called: not hot enough for its size"]);
 }

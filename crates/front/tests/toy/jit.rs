@@ -2,7 +2,7 @@
 
 use inlay_front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
 use inlay_ic::{ClassId, InlineCache, Key, MethodId};
-use inlay_inline::{Assumption, Location, MethodInfo, Methods};
+use inlay_inline::{Assumption, Declared, Location, MethodInfo, Methods};
 use inlay_ir::Type::I64;
 use inlay_ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
 use inlay_ir::{Function, IntCond, Opcode, Reason, Resume, Signature, Symbol, Value};
@@ -24,11 +24,14 @@ pub struct Toy<'a> {
     pub program: &'a Program,
     /// Each method whose IR was asked for.
     pub outlined: Vec<u32>,
+    /// What inline info says of every virtual call, and the class that it makes a closure.
+    pub declared: Option<Declared>,
+    pub closure: Option<ClassId>,
 }
 
 impl<'a> Toy<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, outlined: Vec::new() }
+        Self { program, outlined: Vec::new(), declared: None, closure: None }
     }
 
     fn op(&self, site: Location) -> Option<&'a Op> {
@@ -59,6 +62,14 @@ impl Methods for Toy<'_> {
 
     fn trivial_inlining_only(&mut self, method: MethodId) -> bool {
         self.program.methods[method.0 as usize].trivial_only
+    }
+
+    fn declared(&mut self, _: Location, _: Option<ClassId>) -> Option<Declared> {
+        self.declared
+    }
+
+    fn is_closure(&mut self, class: ClassId) -> bool {
+        self.closure == Some(class)
     }
 }
 
@@ -234,6 +245,11 @@ impl Bytecode for Toy<'_> {
         let &Op::Virtual(number) = self.op(site)? else { return None };
         let table = self.program.tables[number];
         (table == [table[0]; 8]).then_some((MethodId(table[0]), Assumption(number as u64)))
+    }
+
+    /// Every value has the self type 0, and none is known to have another.
+    fn check_self(&mut self, _: &mut Parse<'_>, _: Location, _: Value, self_type: ClassId) -> bool {
+        self_type == ClassId(0)
     }
 
     fn take_exception(&mut self, p: &mut Parse<'_>) -> Value {

@@ -242,7 +242,8 @@ fn a_frame_names_the_methods_that_are_inlined_in_it() {
     let mut inlining = inliner.begin(&policy, None).unwrap();
     let innermost =
         [(1, 11), (2, 12)].into_iter().fold(inlay_inline::Entry::ROOT, |caller, (pos, method)| {
-            let call = CallSite { caller, pos, loop_depth: 0, known_args: false };
+            let call =
+                CallSite { caller, pos, loop_depth: 0, known_args: false, closure_arg: false };
             let target = Target { method: MethodId(method), binding: Binding::Static, count: None };
             inlining.admit(&mut SmallMethods, call, target).unwrap().unwrap()
         });

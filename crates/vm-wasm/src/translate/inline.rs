@@ -219,7 +219,8 @@ impl<'m> Driver<'_, 'm> {
         let args = &t.stack[t.stack.len() - signature.params.len()..];
         let known_args = args.iter().any(|&arg| t.b.constant_of(arg).is_some());
         // The loops around a call only serve to guess a count, and the profile has that.
-        let place = CallSite { caller, pos: t.pos(), loop_depth: 0, known_args };
+        let place =
+            CallSite { caller, pos: t.pos(), loop_depth: 0, known_args, closure_arg: false };
         let block = t.push_frame(Kind::Block, signature.params, signature.results);
         let mut site = Box::new(Site {
             call,
