@@ -22,9 +22,7 @@ impl Builder {
 
     /// Whether every path to `block` passes `above`. It is false unless both have begun.
     pub fn dominates(&self, above: Block, block: Block) -> bool {
-        self.control.flow.lookup(block).is_some()
-            && above <= block
-            && self.control.dominance.tree.climb(block, |up| up >= above) == above
+        self.control.flow.lookup(block).is_some() && self.control.dominance.dominates(above, block)
     }
 
     /// The value that `value` has turned out to be. That is itself, unless it was read from a variable

@@ -59,6 +59,7 @@ macro_rules! shapes {
 shapes! {
     chain 100_000
     nested_blocks 30_000
+    scattered_exits 10_000
     nested_loops 30_000
     switch_in_loop 30_000
     variables 30_000

@@ -78,6 +78,23 @@ pub fn nested_blocks(b: &mut Builder, n: usize) -> Value {
     b.get(var)
 }
 
+/// Each block that is bound lies far, in the dominator tree, from the one before.
+pub fn scattered_exits(b: &mut Builder, n: usize) -> Value {
+    let (var, exit, done) = (var_with(b, b.arg(0)), many(b, n, Builder::label), b.label());
+    for depth in 0..n {
+        stir(b, var, depth);
+        let leaves = b.icmp_imm(IntCond::Eq, b.arg(0), depth as i64);
+        b.branch_if(leaves, exit(depth));
+    }
+    for step in 0..n {
+        b.jump(done);
+        b.bind(exit(if step % 2 == 0 { step / 2 } else { n - 1 - step / 2 }));
+        stir(b, var, step);
+    }
+    b.bind(done);
+    b.get(var)
+}
+
 /// All the loops draw on one count of trips.
 pub fn nested_loops(b: &mut Builder, n: usize) -> Value {
     let few = b.binary_imm(And, b.arg(0), 7);
