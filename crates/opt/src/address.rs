@@ -9,7 +9,7 @@ use crate::builder::{Builder, Step};
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
     base: Value,
-    index: Value,
+    index: Option<Value>,
     mem: Mem,
 }
 
@@ -17,7 +17,7 @@ impl Address {
     /// The address in `base`, an `i64` or a reference.
     #[inline]
     pub fn new(base: Value) -> Self {
-        Self { base, index: Value::NONE, mem: Mem::default() }
+        Self { base, index: None, mem: Mem::default() }
     }
 
     /// The address in a pinned register.
@@ -35,7 +35,7 @@ impl Address {
     /// Sets an index, which is zero-extended, shifted left by 0 to 3 and added.
     #[inline]
     pub fn index(self, index: Value, shift: u8) -> Self {
-        Self { index, mem: Mem { shift, ..self.mem }, ..self }
+        Self { index: Some(index), mem: Mem { shift, ..self.mem }, ..self }
     }
 
     /// Promises that no access of another class, but [`AliasClass::ANY`], touches these bytes.
@@ -44,7 +44,8 @@ impl Address {
         Self { mem: Mem { alias, ..self.mem }, ..self }
     }
 
-    /// Promises that loading from here gives the same value throughout the function.
+    /// Promises that loading from here gives the same value throughout the function, whatever a
+    /// pinned base is set to.
     #[inline]
     pub fn read_only(self) -> Self {
         self.alias(AliasClass::READ_ONLY)
@@ -57,7 +58,7 @@ impl Address {
     }
 
     pub(crate) fn from_parts(base: Value, index: Value, mem: Mem) -> Self {
-        Self { base, index, mem }
+        Self { base, index: index.some(), mem }
     }
 }
 
@@ -135,7 +136,11 @@ impl Builder {
         if at.mem.shift > 3 {
             self.misuse(op.name(), "an index can be shifted by 3 at most");
         }
-        Inst::new(op, ty, [at.base, at.index, value]).with(Mem { access, ..at.mem }.to_bits())
+        if at.index == Some(Value::NONE) {
+            self.misuse(op.name(), "the index is not a value of this function");
+        }
+        let args = [at.base, at.index.unwrap_or_default(), value];
+        Inst::new(op, ty, args).with(Mem { access, ..at.mem }.to_bits())
     }
 
     /// Moves the arithmetic that makes an address into the access.

@@ -118,6 +118,8 @@ fn bad_addresses_and_slots() {
     always_refuses("load: the base", |b, a| b.load(I32, Address::new(a.int)));
     always_refuses("load: the base", |b, _| b.load(I32, Address::new(Value::NONE)));
     always_refuses("the index", |b, a| b.load(I32, Address::new(a.long).index(a.float, 0)));
+    always_refuses("the index", |b, a| b.load(I32, Address::new(a.long).index(b.arg(9), 0)));
+    always_refuses("the index", |b, a| b.store(a.int, Address::new(a.long).index(Value::NONE, 2)));
     always_refuses("by 3 at most", |b, a| b.load(I32, Address::new(a.long).index(a.int, 4)));
     always_refuses("narrow", |b, a| b.load_narrow(I32, Access::U32, Address::new(a.long)));
     always_refuses("narrow", |b, a| b.store_narrow(a.float, Access::U8, Address::new(a.long)));
