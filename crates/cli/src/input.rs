@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use inlay_jit::Type;
-use inlay_jit::text::Literal;
+use inlay_jit::text::{Literal, Place};
 use inlay_vm_wasm::text;
 
 use crate::failure::{Failure, Outcome};
@@ -85,7 +85,11 @@ impl<'a> Input<'a> {
 }
 
 pub fn decode(path: &Path, bytes: Vec<u8>) -> Outcome<String> {
-    String::from_utf8(bytes).map_err(|error| Failure::in_file(path, error))
+    String::from_utf8(bytes).map_err(|error| {
+        let text = String::from_utf8_lossy(error.as_bytes());
+        let place = Place::of(&text, error.utf8_error().valid_up_to());
+        Failure::in_text(path, format_args!("{place}: the text is not UTF-8"))
+    })
 }
 
 /// Reads the arguments of the function `name`, as bits.

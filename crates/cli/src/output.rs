@@ -58,9 +58,10 @@ pub fn save(path: &Path, text: &str) -> io::Result<()> {
         return fs::write(path, text);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = fs::canonicalize(path.parent().unwrap_or(&path))?;
     let mut file = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(&path))
+        .tempfile_in(folder)
         // Its message would name the temporary file.
         .map_err(|error| io::Error::from(error.kind()))?;
     file.as_file_mut().write_all(text.as_bytes())?;

@@ -117,6 +117,7 @@ fn errors_name_the_file_the_place_and_the_cause() {
     let folder = Folder::with(&[
         ("syntax.ir", "func @main() {\n  x = ad 1, 2\n}"),
         ("syntax.wat", "\u{feff}(module\r\n  (fnuc))"),
+        ("returns.wat", ";; note\r(module\r  (fnuc))"),
         ("invalid.wat", "(func (result i32)\n  (i32.add (i32.const 1) (i64.const 2)))"),
         ("trap.wat", "(func $f (export \"_start\")\n  nop unreachable)"),
         ("simd.wat", "(func (param v128))"),
@@ -125,9 +126,12 @@ fn errors_name_the_file_the_place_and_the_cause() {
         ("empty.wasm", ""),
         ("notes.txt", "(module)"),
     ]);
+    std::fs::write(folder.0.path().join("latin.ir"), b"\n; caf\xe9").unwrap();
     for (file, message) in [
         ("syntax.ir", "syntax.ir:2:7: "),
         ("syntax.wat", "syntax.wat:2:4: expected valid module field"),
+        ("returns.wat", "returns.wat:3:4: "),
+        ("latin.ir", "latin.ir:2:6: the text is not UTF-8"),
         ("invalid.wat", "invalid.wat:2:4: invalid module: type mismatch: expected i32, found i64"),
         ("trap.wat", "trap.wat:2:7: trap: unreachable in function 0 `f` (at offset 0x"),
         ("simd.wat", "simd.wat: unsupported feature: SIMD"),
@@ -143,6 +147,7 @@ fn errors_name_the_file_the_place_and_the_cause() {
     folder.fails(&format!("run trap.wat --target {other}"), 2, "own --target");
     folder.fails(&format!("compile trap.wat --target {other} --cpu host"), 2, "own --target");
     folder.fails("run trap.wat --bounds none", 2, "possible values: guard, explicit");
+    folder.fails("compile trap.wat -o absent/out", 1, "absent/out: No such file");
     folder.fails("wast", 2, "Usage:");
 }
 

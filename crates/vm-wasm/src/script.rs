@@ -5,11 +5,12 @@ use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
+use inlay_jit::text::without_bom;
 use wast::core::{AbstractHeapType, HeapType, NanPattern, WastArgCore, WastRetCore};
 use wast::token::Id;
 use wast::{QuoteWat, Wast, WastArg, WastDirective, WastExecute, WastInvoke, WastRet};
 
-use crate::text::{Place, TextError, assemble, tokens, without_bom};
+use crate::text::{Place, TextError, assemble, tokens};
 use crate::{Engine, Error, Extern, FuncType, Imports, Instance, Module, Store, Val, ValType};
 
 /// What every script may import, besides the functions.
@@ -54,7 +55,7 @@ pub fn run_with(engine: &Engine, text: &str, compile: Compile<'_>) -> Report {
             match runner.directive(directive, directives.as_slice()) {
                 Ok(()) => report.passed += 1,
                 Err(error) => {
-                    let (place, cause) = (Place::of(span, text), error.to_string());
+                    let (place, cause) = (Place::of(text, span.offset()), error.to_string());
                     report.failures.push(TextError { place, cause });
                 }
             }

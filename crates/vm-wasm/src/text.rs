@@ -2,37 +2,14 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::fmt;
 
+pub use inlay_jit::text::Place;
+use inlay_jit::text::without_bom;
 use wasmparser::{Parser, Payload};
 use wast::Wat;
 use wast::core::{Func, FuncKind, ModuleField, ModuleKind};
 use wast::lexer::Lexer;
 use wast::parser::{self, ParseBuffer};
-use wast::token::Span;
-
-/// A place in a text. It prints as `3:9`, to follow a file's name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    /// The line, from 1.
-    pub line: usize,
-    /// The column in characters, from 1.
-    pub column: usize,
-}
-
-impl Place {
-    pub(crate) fn of(span: Span, text: &str) -> Self {
-        let before = &text[..text.floor_char_boundary(span.offset())];
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        Self { line: before.split('\n').count(), column }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.line, self.column)
-    }
-}
 
 /// A fault at a place in a text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,12 +23,8 @@ pub struct TextError {
 
 impl TextError {
     pub(crate) fn new(error: &wast::Error, text: &str) -> Self {
-        Self { place: Place::of(error.span(), text), cause: error.message() }
+        Self { place: Place::of(text, error.span().offset()), cause: error.message() }
     }
-}
-
-pub(crate) fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 pub(crate) fn tokens(text: &str) -> Result<ParseBuffer<'_>, wast::Error> {
@@ -99,5 +72,5 @@ pub fn locate(text: &str, offset: u64) -> Option<Place> {
             break;
         }
     }
-    Some(Place::of(span, text))
+    Some(Place::of(text, span.offset()))
 }

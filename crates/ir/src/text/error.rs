@@ -5,7 +5,7 @@ use core::fmt;
 use arrayvec::ArrayString;
 use inlay_base::{Error, OutOfMemory};
 
-use super::lex::without_bom;
+use super::Place;
 
 /// Why a text was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,11 +45,8 @@ pub struct ParseError {
 
 impl ParseError {
     pub(super) fn new(text: &str, fault: Fault<'_>) -> Self {
-        let text = without_bom(text);
         let offset = fault.at.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-        let before = text.get(..offset).unwrap_or(text);
-        let line = before.split('\n').count();
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        let Place { line, column } = Place::of(text, offset);
         let mut token = ArrayString::new();
         token.push_str(&fault.at[..fault.at.floor_char_boundary(token.capacity())]);
         Self { line, column, cause: fault.cause, token }

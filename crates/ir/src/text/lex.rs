@@ -2,6 +2,7 @@
 
 use super::error::{Fault, Located, Parsed, ensure};
 use super::literal::integer;
+use super::place::{ends_line, without_bom};
 use crate::{CallConv, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,10 +35,6 @@ pub(super) struct Lexer<'a> {
 
 pub(crate) fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '.' | '$' | '%')
-}
-
-pub(super) fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 fn name_len(text: &str) -> usize {
@@ -76,15 +73,15 @@ impl<'a> Lexer<'a> {
         let passed = self.token;
         // A line goes on after a comma.
         let skip_lines = passed.kind == Kind::Newline || passed.text == ",";
-        let blank = |c: char| c.is_whitespace() && (skip_lines || c != '\n');
+        let blank = |c: char| c.is_whitespace() && (skip_lines || !ends_line(c));
         let mut rest = self.rest.trim_start_matches(blank);
         while rest.starts_with(';') {
-            rest = rest.trim_start_matches(|c| c != '\n').trim_start_matches(blank);
+            rest = rest.trim_start_matches(|c| !ends_line(c)).trim_start_matches(blank);
         }
         let mut chars = rest.chars();
         let (kind, len) = match (chars.next(), chars.next()) {
             (None, _) => (Kind::End, 0),
-            (Some('\n'), _) => (Kind::Newline, 0),
+            (Some(c), _) if ends_line(c) => (Kind::Newline, 0),
             (Some('-'), Some('>')) => (Kind::Mark, 2),
             (Some('0'..='9'), _) => (Kind::Number, number_len(rest)),
             (Some('-'), Some(c)) if is_name_char(c) => (Kind::Number, number_len(rest)),

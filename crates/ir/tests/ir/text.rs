@@ -60,6 +60,7 @@ fn files_as_people_save_them_read_the_same() {
     let saved = format!("\u{feff}; note\r\n\r\n{}", EVERY_FORM.trim_end());
     let saved = saved.replace('\n', " ; remark\r\n").replace(", ", ",\r\n\t");
     assert_eq!(module(&saved).to_string(), EVERY_FORM);
+    assert_eq!(module(&saved.replace('\n', "")).to_string(), EVERY_FORM);
     assert_eq!(module("").symbols().len(), 0);
 }
 
@@ -214,6 +215,7 @@ fn errors_in_a_file_give_place_and_cause() {
         ("\0asm", "1:1: expected `func` or `extern` (at `\\0`)"),
         ("extern @a\r\nextern @a", "2:8: symbol: the name is already taken"),
         ("func @f() {\nreturn\n\nfunc @g() {\nreturn\n}", "1:6: this function has no closing"),
+        ("; note\r\rextern @a\r\n\nextern @a", "5:8: symbol: the name is already taken"),
         ("func @f() {\n}", "2:1: a function needs a block"),
         ("func @f() -> i32, i32 {\nreturn 1, 2\n}", "1:6: the C convention returns at most"),
     ];
