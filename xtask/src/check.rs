@@ -99,7 +99,7 @@ pub fn spec(dir: &Path) -> Result<()> {
     scripts.retain(|path| path.extension().is_some_and(|extension| extension == "wast"));
     ensure!(!scripts.is_empty(), "{} has no .wast files", dir.display());
     let what = format!("{} scripts", scripts.len());
-    everywhere(&what, |inlay, bounds| inlay.command("wast", bounds).args(&scripts).run())
+    everywhere(&what, |inlay, bounds| inlay.command("wast", bounds).args(&scripts).run())?.finish()
 }
 
 /// `cargo xtask corpus`.
@@ -107,18 +107,25 @@ pub fn corpus(names: &[String]) -> Result<()> {
     let programs = corpus::programs(names)?;
     let expected = programs.iter().map(|program| Ok(Command::new(program.native()).read()?.stdout));
     let expected = expected.collect::<Result<Vec<_>>>()?;
-    everywhere("checksums", |inlay, bounds| {
+    let mut steps = everywhere("checksums", |inlay, bounds| {
         programs.iter().zip(&expected).try_for_each(|(program, expected)| {
             let printed = inlay.command("run", bounds).arg(&program.wasm).read()?.stdout;
             same_output(&program.name, ("Inlay", &printed), ("native code", expected))?;
             eprint!("{printed}");
             Ok(())
         })
-    })
+    })?;
+    steps.run("compiling on a 16 KiB stack", || {
+        let modules = std::env::join_paths(programs.iter().map(|program| &program.wasm))?;
+        cargo("test --package inlay-vm-wasm --test engine the_corpus -- --ignored --nocapture")
+            .env("INLAY_CORPUS", modules)
+            .run()
+    });
+    steps.finish()
 }
 
 /// Runs a check on both architectures, in both bounds modes.
-fn everywhere(what: &str, check: impl Fn(&Inlay, &str) -> Result<()>) -> Result<()> {
+fn everywhere(what: &str, check: impl Fn(&Inlay, &str) -> Result<()>) -> Result<Steps> {
     let mut steps = Steps::default();
     for inlay in Inlay::for_both_architectures()? {
         for bounds in BOUNDS {
@@ -126,5 +133,5 @@ fn everywhere(what: &str, check: impl Fn(&Inlay, &str) -> Result<()>) -> Result<
             steps.run(&name, || check(&inlay, bounds));
         }
     }
-    steps.finish()
+    Ok(steps)
 }

@@ -29,7 +29,7 @@ enum Task {
         /// The folder of `.wast` files
         dir: PathBuf,
     },
-    /// Build the corpus, and check its checksums on both architectures, in both bounds modes
+    /// Build the corpus, check its checksums as `spec` does its scripts, and compile it on a small stack
     Corpus {
         /// The programs to take [default: all]
         names: Vec<String>,

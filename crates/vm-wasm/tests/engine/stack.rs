@@ -65,13 +65,10 @@ fn deep_and_long_functions_compile_in_16_kib() {
 }
 
 #[test]
-#[ignore = "needs INLAY_CORPUS to name a folder of .wasm files"]
+#[ignore = "`cargo xtask corpus` runs it, with the modules listed in INLAY_CORPUS"]
 fn the_corpus_compiles_in_16_kib() {
-    let folder = std::env::var_os("INLAY_CORPUS").expect("INLAY_CORPUS is not set");
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let modules: Vec<_> = paths.filter(|path| path.extension() == Some("wasm".as_ref())).collect();
-    assert!(!modules.is_empty(), "the folder has no .wasm files");
-    for path in modules {
+    let modules = std::env::var_os("INLAY_CORPUS").expect("INLAY_CORPUS is not set");
+    for path in std::env::split_paths(&modules) {
         compiles_in_16_kib(&path.display().to_string(), &std::fs::read(&path).unwrap());
     }
 }
