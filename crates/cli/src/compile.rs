@@ -11,7 +11,7 @@ use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Program};
 use crate::options::{Arch, Common, Cpu, Emit};
 use crate::stats::Stats;
-use crate::{ir, output, tutorial, wasm};
+use crate::{ir, modules, output, tutorial, wasm};
 
 pub fn compile(
     common: &Common,
@@ -19,6 +19,7 @@ pub fn compile(
     out: Option<&Path>,
     stats: &mut Stats,
 ) -> Outcome {
+    let module = out.filter(|out| emit.is_none() && modules::is_module(out));
     let by_name =
         |out: &Path| if out.extension() == Some("ir".as_ref()) { Emit::Ir } else { Emit::Asm };
     let emit = emit.or(out.map(by_name));
@@ -31,6 +32,10 @@ pub fn compile(
         ("the log", inlining.log.as_deref()),
     ];
     output::keep_apart(("the output", out), others)?;
+    common.modules.keep_apart(("the output", out))?;
+    if let Some(out) = module {
+        return common.modules.compile(&common.file, out);
+    }
     if inlining.record.is_some() && common.target != Arch::HOST {
         return usage("--record needs this machine's own --target");
     }
@@ -58,7 +63,7 @@ fn for_target<T: Target + Disassemble>(
     emit: Option<Emit>,
     stats: &mut Stats,
 ) -> Outcome<String> {
-    let input = Input::read(&common.file)?;
+    let input = Input::read(common)?;
     let render = |module: &Module, settings: &dyn Fn(&Function) -> Settings| match emit {
         None => Ok(String::new()),
         Some(Emit::Ir) => Ok(module.to_string()),

@@ -10,6 +10,8 @@ use inlay_jit::text::{Literal, Place};
 use inlay_vm_wasm::text;
 
 use crate::failure::{Failure, Outcome};
+use crate::modules::is_module;
+use crate::options::Common;
 
 const WASM_MAGIC: &[u8] = b"\0asm";
 
@@ -28,16 +30,18 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// A WebAssembly binary is known by its first bytes, and a text by its extension.
-    pub fn read(path: &'a Path) -> Outcome<Self> {
+    pub fn read(common: &'a Common) -> Outcome<Self> {
+        let Common { file: path, modules, inlining, .. } = common;
+        modules.keep_apart(("--record", inlining.record.as_deref()))?;
+        modules.keep_apart(("--log", inlining.log.as_deref()))?;
         let bytes = fs::read(path).map_err(|error| Failure::in_file(path, error))?;
         let has = |extension| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(extension));
         let (program, wat) = if bytes.starts_with(WASM_MAGIC) {
             (Program::Wasm(bytes), None)
         } else if has("ir") {
             (Program::Ir(decode(path, bytes)?), None)
-        } else if has("tut") {
-            let program = inlay_vm_tutorial::Program::parse(&decode(path, bytes)?);
-            (Program::Tutorial(program.map_err(|error| Failure::in_text(path, error))?), None)
+        } else if has("tut") || is_module(path) {
+            (Program::Tutorial(modules.link(path, bytes)?), None)
         } else if has("wat") {
             let source = decode(path, bytes)?;
             let binary = text::assemble(&source).map_err(|error| Failure::in_text(path, error))?;
@@ -50,6 +54,9 @@ impl<'a> Input<'a> {
             };
             return Err(Failure::in_file(path, cause));
         };
+        if !modules.imports.is_empty() && !matches!(program, Program::Tutorial(_)) {
+            return Err(Failure::Usage("only a tutorial program takes --import".into()));
+        }
         Ok(Self { path, program, wat })
     }
 

@@ -6,6 +6,7 @@ mod input;
 mod ir;
 mod java;
 mod journal;
+mod modules;
 mod native;
 mod options;
 mod output;
@@ -51,7 +52,7 @@ fn run(common: &Common, args: &[std::ffi::OsString], stats: &mut Stats) -> Outco
         return Err(Failure::Usage("`run` needs this machine's own --target".into()));
     }
     common.inlining.check(&common.file)?;
-    let input = Input::read(&common.file)?;
+    let input = Input::read(common)?;
     match &input.program {
         Program::Tutorial(program) => tutorial::run(&input, program, common, args, stats),
         Program::Ir(text) => ir::run(&input, text, common, args, stats),

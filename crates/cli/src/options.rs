@@ -109,6 +109,8 @@ pub struct Common {
     pub time_stages: bool,
     #[command(flatten)]
     pub tutorial: crate::tutorial::TutorialOptions,
+    #[command(flatten)]
+    pub modules: crate::modules::ModuleOptions,
 }
 
 /// Profiles and inlining, for any VM.

@@ -52,10 +52,10 @@ fn same_file(a: &Path, b: &Path) -> bool {
 }
 
 /// Replaces a file in one step, so that a failure leaves the old one as it was.
-pub fn save(path: &Path, text: &str) -> io::Result<()> {
+pub fn save(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let old = fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return fs::write(path, text);
+        return fs::write(path, contents);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = fs::canonicalize(path.parent().unwrap_or(&path))?;
@@ -64,7 +64,7 @@ pub fn save(path: &Path, text: &str) -> io::Result<()> {
         .tempfile_in(folder)
         // Its message would name the temporary file.
         .map_err(|error| io::Error::from(error.kind()))?;
-    file.as_file_mut().write_all(text.as_bytes())?;
+    file.as_file_mut().write_all(contents.as_ref())?;
     if let Some(old) = old {
         file.as_file().set_permissions(old.permissions())?;
     }

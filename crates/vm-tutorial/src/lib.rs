@@ -30,3 +30,4 @@ mod vm;
 pub use config::{Config, Stress};
 pub use program::{Place, Program};
 pub use report::{Error, Report, Stats};
+pub use syntax::Linker;

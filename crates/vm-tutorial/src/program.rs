@@ -9,6 +9,7 @@ use core::ops::Range;
 
 use inlay_jit::IntCond;
 use inlay_jit::ic::{ClassId, Counters, MethodId, Site, SiteKind};
+use inlay_jit::inline::info::MethodFlags;
 use inlay_jit::inline::{Location, MethodKind};
 
 use crate::value::{STRING, Value};
@@ -42,7 +43,7 @@ pub enum Op {
     JumpUnless(Option<IntCond>, u32),
     /// Goes back to the head of one of [`Program::loops`].
     Loop(u32),
-    /// Calls a built-in function.
+    /// Calls a built-in function, or a module's top-level code.
     Call(MethodId),
     /// Calls whatever the receiver's class has for one of [`Program::selectors`].
     Send(u32),
@@ -133,6 +134,9 @@ pub struct Method {
     /// Each `try` with its `catch`, innermost first.
     pub handlers: Vec<(Range<u32>, u32)>,
     pub fingerprint: u64,
+    pub flags: MethodFlags,
+    /// Its class, if that has inline info.
+    pub owner: Option<ClassId>,
 }
 
 impl Method {
@@ -171,6 +175,9 @@ pub struct Class {
     pub base: Option<ClassId>,
     /// Each function has a class of its own, with the one method `call`.
     pub is_function: bool,
+    /// What its inline info says: that nothing extends it, and that it is a function literal's.
+    pub is_final: bool,
+    pub is_closure: bool,
     /// By selector.
     pub methods: BTreeMap<u32, MethodId>,
 }

@@ -4,8 +4,8 @@ use core::mem::offset_of;
 
 use inlay_jit::Type::{I32, I64, Ref};
 use inlay_jit::front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
-use inlay_jit::ic::{Key, MethodId};
-use inlay_jit::inline::{Assumption, Location, MethodInfo, Methods};
+use inlay_jit::ic::{ClassId, Key, MethodId};
+use inlay_jit::inline::{Assumption, Declared, Location, MethodInfo, Methods};
 use inlay_jit::{Address, IntCond, Reason, Signature, Value};
 
 use super::compile::{Job, Shared};
@@ -28,7 +28,7 @@ impl Methods for Translator<'_> {
     fn info(&mut self, method: MethodId) -> MethodInfo {
         let method = self.shared.program.method(method);
         let (size, fingerprint) = (method.code.len() as u32, method.fingerprint);
-        MethodInfo { size, fingerprint, kind: method.kind, ..MethodInfo::default() }
+        MethodInfo { size, fingerprint, kind: method.kind, hint: method.flags.hint() }
     }
 
     fn resolve(&mut self, call: Location, key: Option<Key>) -> Option<MethodId> {
@@ -42,6 +42,15 @@ impl Methods for Translator<'_> {
 
     fn trivial_inlining_only(&mut self, method: MethodId) -> bool {
         self.shared.program.method(method).code.is_empty()
+    }
+
+    fn declared(&mut self, call: Location, bound: Option<ClassId>) -> Option<Declared> {
+        let Op::Send(selector) = self.op(call) else { return None };
+        self.shared.program.declared(bound?, selector)
+    }
+
+    fn is_closure(&mut self, class: ClassId) -> bool {
+        self.shared.program.class(class).is_closure
     }
 }
 
@@ -132,6 +141,7 @@ impl Bytecode for Translator<'_> {
     fn enter(&mut self, p: &mut Parse<'_>, method: MethodId, args: &[Value]) {
         let method = self.shared.program.method(method);
         (0..).zip(&args[..method.args]).for_each(|(local, &arg)| p.set_local(local, arg));
+        method.owner.into_iter().for_each(|class| p.learn(args[0], Facts::bound(class)));
         if !p.is_inlined() {
             if method.code.iter().any(|op| matches!(op, Op::Send(_))) {
                 emit::check_stack(p);

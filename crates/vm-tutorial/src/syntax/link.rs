@@ -41,7 +41,7 @@ pub struct Tables<'s> {
     strings: BTreeMap<String, u32>,
     selector_ids: BTreeMap<(String, usize), u32>,
     /// The getter of the field `x` is named `.x`, and its setter `.x=`.
-    selector_names: Vec<String>,
+    pub selector_names: Vec<String>,
 }
 
 impl Tables<'_> {

@@ -1,8 +1,11 @@
 //! Turns source text into bytecode, in one pass. Nothing here concerns the JIT.
 
+mod bytes;
 mod expression;
+mod info;
 mod lex;
 mod link;
+mod module;
 mod statement;
 
 use alloc::collections::BTreeMap;
@@ -14,6 +17,7 @@ use inlay_jit::ic::{ClassId, MethodId};
 
 use self::lex::{Kind, Token};
 use self::link::Tables;
+pub use self::module::Linker;
 use crate::program::{MAX_ARGS, Method, Op};
 use crate::value::Value;
 use crate::{Error, Place, Program};
@@ -54,11 +58,14 @@ struct Parser<'s> {
 impl Program {
     /// Reads a program. `docs/tutorial.md` describes the language.
     pub fn parse(source: &str) -> Result<Self, Error> {
-        if source.len() > MAX_SOURCE {
-            return Err(Error::new(Place { line: 1, column: 1 }, "a program has at most 16 MiB"));
-        }
-        let mut parser = Parser {
-            tokens: lex::tokens(source)?,
+        Linker::default().link(source)
+    }
+}
+
+impl<'s> Parser<'s> {
+    fn new() -> Self {
+        Self {
+            tokens: Vec::new(),
             next: 0,
             nesting: 0,
             tables: Tables::new(),
@@ -66,21 +73,29 @@ impl Program {
             outer: Vec::new(),
             class: None,
             globals: BTreeMap::new(),
-        };
-        parser.begin_method("main".into(), "");
-        while parser.peek().kind != Kind::End {
-            parser.declaration()?;
         }
-        let (main, _) = parser.end_method();
-        let unknown = parser.globals.iter().filter_map(|(name, &(id, at))| Some((id, name, at?)));
-        if let Some((_, name, place)) = unknown.min_by_key(|global| global.0) {
-            return Err(Error::new(place, format!("`{name}` is not declared")));
-        }
-        Ok(Self { main, globals: parser.globals.len(), ..parser.tables.link() })
     }
-}
 
-impl<'s> Parser<'s> {
+    /// Parses a file, and gives the method with its top-level code, which starts by calling `first`.
+    fn file(&mut self, source: &'s str, first: &[MethodId]) -> Parsed<MethodId> {
+        if source.len() > MAX_SOURCE {
+            return Err(Error::new(Place { line: 1, column: 1 }, "a program has at most 16 MiB"));
+        }
+        self.tokens = lex::tokens(source)?;
+        self.begin_method("main".into(), "");
+        let calls = first.iter().flat_map(|&it| [Op::Const(Value::NIL), Op::Call(it), Op::Pop]);
+        calls.for_each(|op| self.emit(op));
+        while self.peek().kind != Kind::End {
+            self.declaration()?;
+        }
+        let (main, _) = self.end_method();
+        let unknown = self.globals.iter().filter_map(|(name, &(id, at))| Some((id, name, at?)));
+        match unknown.min_by_key(|global| global.0) {
+            Some((_, name, place)) => Err(Error::new(place, format!("`{name}` is not declared"))),
+            None => Ok(main),
+        }
+    }
+
     fn peek(&self) -> Token<'s> {
         self.tokens[self.next]
     }

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use inlay_jit::IntCond;
 use inlay_jit::ic::ClassId;
 use inlay_jit::inline::Location;
+use inlay_jit::inline::info::MethodFlags;
 
 use super::lex::Kind;
 use super::{MAX_ITEMS, MAX_NESTING, Parsed, Parser};
@@ -52,9 +53,12 @@ impl Parser<'_> {
         self.class = Some(class);
         self.expect("{")?;
         while !self.eat("}") {
+            let hints = [("inline", MethodFlags::INLINE), ("noinline", MethodFlags::NO_INLINE)];
+            let flags = hints.into_iter().find(|hint| self.eat(hint.0)).unwrap_or_default().1;
             self.expect("fn")?;
-            let method = self.name()?;
+            let (method, id) = (self.name()?, self.tables.program.methods.len());
             self.method(class, method, format!("{name}.{method}"), "this")?;
+            self.tables.program.methods[id].flags = flags;
             self.eat(";");
         }
         self.class = None;

@@ -4,6 +4,7 @@ mod generate;
 mod guide;
 mod inlining;
 mod language;
+mod modules;
 mod oracle;
 mod speculation;
 
