@@ -57,19 +57,25 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum ProfileAction {
-    /// Report each file that is not a valid profile
+    /// Report each malformed line of a text profile, and each damaged recording
     Check {
         /// The profiles
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
+        /// End standard error with one line of JSON: the bytes read, and the time taken
+        #[arg(long)]
+        stats: bool,
     },
-    /// Print the counts in each profile
+    /// Print each profile as sorted Android text, or its counts if it names no Java method
     Dump {
         /// The profiles
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
+        /// Print a recording's counts in any case
+        #[arg(long)]
+        counts: bool,
     },
-    /// Sum the profiles, and print the result
+    /// Sum recordings, or unite profiles of which any is text, and print the result
     Merge {
         /// The profiles
         #[arg(value_name = "FILE", required = true)]

@@ -289,9 +289,9 @@ fn bad_profiles_and_clashing_files_are_refused() {
     let old = "this is a text, and longer than the header of a profile";
     let folder = Folder::with(&[("a.wat", STEPS), ("b.wat", unlinked), ("old", old)]);
     let foreign = if cfg!(target_arch = "aarch64") { "x86_64" } else { "aarch64" };
-    folder.fails("run a.wat 0 --profile old", 1, "old: not an Inlay profile");
+    folder.fails("run a.wat 0 --profile old", 1, "old:1:1: expected a flag");
     folder.fails("compile a.wat --profile absent", 1, "absent: No such file");
-    folder.fails("profile check old absent", 1, "profile\nerror: absent: No such file");
+    folder.fails("profile check old absent", 1, "'t'\nerror: absent: No such file");
     folder.fails("profile merge absent -o old", 1, "absent: No such file");
     folder.fails("run b.wat --record old", 1, "unknown import");
     folder.fails("run a.wat 2 --record absent/p", 1, "absent/p: No such file");

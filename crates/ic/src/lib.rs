@@ -46,3 +46,12 @@ pub use profile::{
 };
 #[cfg(feature = "std")]
 pub use profile::{FileCause, FileError};
+
+/// A profile in either of the forms that a file can hold. [`Profile::is_binary`] tells them apart.
+#[derive(Debug)]
+pub enum Stored {
+    /// Android's text.
+    Text(text::TextProfile),
+    /// What a run recorded.
+    Recorded(Profile),
+}
