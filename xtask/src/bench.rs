@@ -46,12 +46,16 @@ pub struct Options {
 enum Other {
     /// Measure the Java VM beside HotSpot's two compilers
     Java(crate::java::Options),
+    /// Measure how fast text profiles are read, and how much warm-up they save
+    Profiles(crate::profiles::Options),
 }
 
 /// `cargo xtask bench`.
 pub fn run(options: &Options) -> Result<()> {
-    if let Some(Other::Java(options)) = &options.other {
-        return crate::java::bench(options);
+    match &options.other {
+        Some(Other::Java(options)) => return crate::java::bench(options),
+        Some(Other::Profiles(options)) => return crate::profiles::bench(options),
+        None => {}
     }
     if options.dispatch {
         return dispatch::run(&Inlay::release()?, options.runs.get());

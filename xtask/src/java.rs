@@ -40,7 +40,7 @@ impl Jdk {
         [("JAVA_HOME", &self.0)]
     }
 
-    fn tool(&self, name: &str) -> Command {
+    pub fn tool(&self, name: &str) -> Command {
         Command::new(self.0.join("bin").join(name))
     }
 }

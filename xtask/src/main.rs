@@ -9,6 +9,7 @@ mod cross;
 mod dispatch;
 mod inlay;
 mod java;
+mod profiles;
 mod report;
 mod shell;
 mod workspace;

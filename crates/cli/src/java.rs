@@ -59,6 +59,12 @@ pub struct JavaOptions {
     /// Use no compiled code: give the reference result
     #[arg(long)]
     interpret: bool,
+    /// Write this run's profile to a file
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Compile the hot methods of this profile, recorded or Android text, at their first use
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
     /// How many calls make a method hot [default: 500]
     #[arg(long, value_name = "CALLS")]
     threshold: Option<u32>,
@@ -138,6 +144,7 @@ impl VmOptions {
         let status = logged.map_or_else(Failure::report, |()| status);
         if self.stats {
             stats.add("compile_ms", milliseconds(counts.compile_time));
+            stats.add("profile_ms", milliseconds(counts.profile_time));
             for (key, count) in [
                 ("code_bytes", counts.code_bytes),
                 ("bytecode_bytes", counts.bytecode_bytes),
@@ -149,6 +156,7 @@ impl VmOptions {
                 ("invalidations", counts.invalidations),
                 ("osr_entries", counts.osr_entries),
                 ("collections", counts.collections),
+                ("profile_skipped", counts.profile_skipped),
             ] {
                 stats.add(key, count);
             }
@@ -167,6 +175,13 @@ pub fn run(options: &JavaOptions) -> Outcome {
     config.heap_bytes = (options.heap as usize) << 20;
     let properties = options.properties.iter().map(|it| it.split_once('=').unwrap_or((it, "")));
     config.properties = properties.map(|(name, value)| (name.into(), value.into())).collect();
+    let [record, profile] = [&options.record, &options.profile].map(Option::as_deref);
+    let profiles = [record, profile].map(|path| ("the profile", path));
+    output::keep_apart(("--log", options.vm.log.as_deref()), profiles)?;
+    let inputs = config.class_path.iter().map(|path| ("the class path", Some(&**path)));
+    output::keep_apart(("--record", record), inputs)?;
+    let stored = profile.map(|path| crate::profile::load_apart(path, record)).transpose()?;
+    (config.profile, config.record) = (stored.map(Arc::new), options.record.clone());
     config.interpret = options.interpret;
     config.threshold = options.threshold.unwrap_or(config.threshold);
     let [guards, collect, invalidate] =

@@ -2,6 +2,7 @@
 
 mod compile;
 mod failure;
+mod inline_info;
 mod input;
 mod ir;
 mod java;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         }
         Command::Wast { files, engine } => wasm::scripts(files, engine),
         Command::Profile(action) => profile::command(action),
+        Command::InlineInfo(options) => inline_info::command(options),
         Command::Java(options) => java::run(options),
         Command::Ctw(options) => java::compile_world(options),
     };

@@ -50,6 +50,8 @@ pub enum Command {
     Java(crate::java::JavaOptions),
     /// Compile every method in a jar, and run nothing
     Ctw(crate::java::WorldOptions),
+    /// Print the inlining metadata that Scala has left in a jar
+    InlineInfo(crate::inline_info::InfoOptions),
     /// Validate, print or sum profiles
     #[command(subcommand)]
     Profile(ProfileAction),

@@ -222,3 +222,5 @@ fn a_folder_that_is_no_jdk_is_named() {
     assert!(status == 1 && err.contains("/nowhere: this is not a JDK 17"), "{err}");
     folder.fails("java", 2, "<MAIN>");
 }
+
+mod stored;

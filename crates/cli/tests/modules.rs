@@ -16,8 +16,8 @@ fn modules_are_compiled_apart_and_linked() {
     for (files, has_info) in
         [("app.tutm --import lib.tutm", true), ("app.tut --import bare.tutm", false)]
     {
-        let (status, out, log) = folder.inlay(&format!("run {files} --print-inlining"));
-        assert_eq!((status, &*out, log.contains("marked no-inline")), (0, "1\n35000\n", has_info));
+        assert_eq!(folder.prints(&format!("run {files} --log log")), "1\n35000\n");
+        assert_eq!(folder.read("log").contains("marked no-inline"), has_info);
     }
     folder.fails("run app.tutm", 1, "app.tutm: it was not compiled against");
     folder.fails("run app.tut --import lib.tut", 1, "lib.tut: not a tutorial module");

@@ -30,9 +30,13 @@ pub struct Finished<T> {
 /// The program is trusted as native code is. No verifier checks its bytecode, and it may use
 /// `Unsafe`.
 pub unsafe fn run(config: Config, main: &str, args: &[String]) -> Finished<i32> {
-    with_vm(config, |vm| match *vm.launch(main, args).err().unwrap_or(Abrupt::Exit(0).into()) {
-        Abrupt::Exit(status) => Ok(status),
-        abrupt => Err(vm.describe(abrupt)),
+    with_vm(config, |vm| {
+        let outcome = match *vm.launch(main, args).err().unwrap_or(Abrupt::Exit(0).into()) {
+            Abrupt::Exit(status) => Ok(status),
+            abrupt => Err(vm.describe(abrupt)),
+        };
+        let saved = vm.save_recording();
+        outcome.and_then(|status| saved.and(Ok(status)))
     })
 }
 
@@ -71,6 +75,7 @@ impl Vm {
         let method = method
             .ok_or_else(|| stop(format!("{main} has no `public static void main(String[])`")))?;
         self.start_library().map_err(|it| explain("cannot start the class library", it))?;
+        self.start_from_profile().map_err(|it| stop(format!("cannot apply the profile: {it}")))?;
 
         self.heap.stress.set(self.config.stress.collect);
         // Compiled code must find no room either.

@@ -8,6 +8,7 @@
 //! | `interpret` | Runs those, and records a profile |
 //! | `translate` | Describes them to Inlay's front end |
 //! | `jit` | Compiles hot methods, and enters, leaves and invalidates their code |
+//! | `stored` | Starts from a stored profile, and records one |
 //! | `heap` | Allocates and collects |
 //! | `native` | The native methods that the class library needs |
 //!
@@ -26,11 +27,13 @@ mod memory;
 mod native;
 mod object;
 mod stack;
+mod stored;
 mod translate;
 mod vm;
 mod world;
 
 pub use class::path::find_jdk;
+pub use class::scala::{ClassReport, Constant, Found, read_inline_info};
 pub use error::Error;
 pub use launch::{Finished, run};
 pub use vm::{Config, Log, Stats, Stress};

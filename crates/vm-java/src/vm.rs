@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use inlay_jit::ic::{Profile, Stored};
 use inlay_jit::inline;
 
 use crate::class::path::Source;
@@ -48,6 +49,10 @@ pub struct Config {
     pub stress: Stress,
     /// What takes the log.
     pub log: Option<Log>,
+    /// A profile to start from. Its hot methods are compiled when they are first called.
+    pub profile: Option<Arc<Stored>>,
+    /// Where to save this run's profile, if the program's `main` is reached.
+    pub record: Option<PathBuf>,
 }
 
 /// Takes the decisions of each compilation.
@@ -78,6 +83,8 @@ impl Config {
             self_check: false,
             stress: Stress::default(),
             log: None,
+            profile: None,
+            record: None,
         }
     }
 }
@@ -106,6 +113,10 @@ pub struct Stats {
     pub osr_entries: u64,
     /// How often it collected garbage.
     pub collections: u64,
+    /// How many things in the stored profile did not apply to the program.
+    pub profile_skipped: u64,
+    /// The time spent on loading and linking what it names.
+    pub profile_time: Duration,
 }
 
 pub struct Vm {
@@ -134,6 +145,8 @@ pub struct Vm {
     /// The compiler, unless everything is interpreted.
     pub jit: OnceCell<RefCell<Jit>>,
     pub compiled: ThreadCell,
+    /// The profile that the program started from, which is empty if there was none.
+    pub stored: OnceCell<Profile>,
     /// Why compiled frames are unwinding, if that is not for an exception.
     pub stopping: Cell<Option<Box<Abrupt>>>,
     pub started: Instant,
@@ -174,6 +187,7 @@ impl Vm {
             raising: Cell::new(0),
             jit: OnceCell::new(),
             compiled: ThreadCell::default(),
+            stored: OnceCell::new(),
             stopping: Cell::new(None),
             started: Instant::now(),
             stats: RefCell::default(),

@@ -109,6 +109,7 @@ impl Vm {
             is_closure: definition.is_closure,
             state: Cell::new(if has_file { State::Loaded } else { State::Initialized }),
             members: OnceCell::new(),
+            info: OnceCell::new(),
             array: OnceCell::new(),
         });
 
@@ -120,6 +121,7 @@ impl Vm {
         let methods = self.declare(class, definition.methods)?;
         let (vtable, slots) = self.build_vtable(class, methods)?;
         class.members.get_or_init(|| Members { fields, methods, vtable, slots });
+        self.check_traits(class)?;
         self.write_record(class)?;
         self.classes.borrow_mut().push(class);
         Ok(class)

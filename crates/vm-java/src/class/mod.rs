@@ -7,6 +7,7 @@ pub mod file;
 mod link;
 mod load;
 pub mod path;
+pub mod scala;
 
 use std::cell::{Cell, OnceCell};
 use std::fmt;
@@ -96,6 +97,7 @@ pub struct Class {
     pub is_closure: bool,
     pub state: Cell<State>,
     members: OnceCell<Members>,
+    info: OnceCell<Option<scala::Info<'static>>>,
     array: OnceCell<&'static Class>,
 }
 

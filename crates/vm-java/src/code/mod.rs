@@ -362,7 +362,11 @@ impl Method {
                 _ => continue,
             });
         }
-        let counters = Counters::new(MethodId(self.id), body.size.into(), &sites);
+        // The bytecode follows two 16-bit limits and its length.
+        let code = self.code.as_ref().and_then(|it| it.content().get(8..8 + body.size as usize));
+        let mix = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let fingerprint = code.unwrap_or_default().iter().fold(body.size.into(), mix);
+        let counters = Counters::new(MethodId(self.id), fingerprint, &sites);
         self.counters
             .get_or_init(|| leak(counters.expect("a method has few sites, all different")));
         self.body.get_or_init(|| leak(body))

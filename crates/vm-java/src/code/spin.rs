@@ -43,8 +43,14 @@ impl Vm {
     ) -> Result<&'static Method> {
         let damaged = |damage: Damage| damage.at(host);
         let file = host.file.as_ref().expect("only class files have dynamic call sites");
+        // A stored profile must find the class again, and several sites may share a bootstrap method.
+        let stem = format!("{}{}{bootstrap}", host.name, crate::stored::LAMBDA);
+        let mut name = stem.clone();
+        if self.loaded(&name).is_some() {
+            let mut others = (1..).map(|number: u32| format!("{stem}${number}"));
+            name = others.find(|name| self.loaded(name).is_none()).unwrap_or_default();
+        }
         let (bootstrap, arguments) = bootstrap_method(file, bootstrap).map_err(damaged)?;
-        let name = format!("{}$$Lambda${}", host.name, self.classes.borrow().len());
         let mut class = Definition::new(name.leak(), Some(self.load("java/lang/Object")?));
         class.flags |= AccessFlags::SYNTHETIC;
         class.in_jdk = host.in_jdk;

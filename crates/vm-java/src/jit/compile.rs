@@ -41,12 +41,14 @@ impl<T: Target> Pipeline<T> {
         finish: impl FnOnce(&Code, Parsed<'_>) -> Result<R, String>,
     ) -> Result<R, String> {
         let started = Instant::now();
-        let profile = snapshot(vm, method);
+        let tries = &method.tier.stored_tries;
+        let stored = vm.stored.get().filter(|_| tries.replace(tries.get().saturating_sub(1)) > 0);
+        let profile = stored.is_none().then(|| snapshot(vm, method)).flatten();
         let running = Signature::fast(&[Type::I64], method.result.as_slice());
         let signature = if start.is_some() { running } else { method.signature() };
         let mut request = Request::new(MethodId(method.id), signature);
         (request.start, request.profile, request.history) =
-            (start, profile.as_ref(), Some(&self.history));
+            (start, stored.or(profile.as_ref()), Some(&self.history));
         let default = DefaultPolicy::default();
         let policy: &dyn Policy = if vm.config.inline { &default } else { &NoInlining };
 

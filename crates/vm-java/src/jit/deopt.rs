@@ -45,7 +45,11 @@ impl Vm {
                 return Ok(());
             }
             UNPREPARED => {}
-            _ => pipeline.history.record(MethodId(code.tag() as u32), site, reason),
+            _ => {
+                // Whatever profile this came from is wrong, so the interpreter takes a new one.
+                self.method(code.tag() as u32).tier.stored_tries.set(0);
+                pipeline.history.record(MethodId(code.tag() as u32), site, reason);
+            }
         }
         cache.invalidate(code, |code| self.withdraw(code, loops)).map_err(stopped)
     }

@@ -30,11 +30,16 @@ const CALL_HEAT: i64 = 10;
 const START_SHIFT: u32 = 32;
 /// How many invalid functions may wait before the stack is searched for them.
 const RECLAIM_BATCH: usize = 16;
+/// How often a method is compiled from the stored profile. Its first code may meet classes that have
+/// not been initialised yet.
+const STORED_TRIES: u8 = 4;
 
 /// How a method runs at present.
 #[derive(Default)]
 pub struct Tier {
     heat: Cell<i64>,
+    /// How many more times it will be compiled at once, from the stored profile.
+    stored_tries: Cell<u8>,
     code: Cell<Option<CodeId>>,
     shape: Cell<Option<&'static Shape>>,
 }
@@ -122,6 +127,11 @@ impl Vm {
 
     fn threshold(&self) -> i64 {
         CALL_HEAT * i64::from(self.config.threshold)
+    }
+
+    pub fn compile_at_first_use(&self, method: &Method) {
+        method.tier.stored_tries.set(STORED_TRIES);
+        method.tier.heat.set(self.threshold());
     }
 
     /// Counts a call, and runs the method's code on the next registers if it has or now gets some.
@@ -219,7 +229,8 @@ impl Vm {
         if loops.remove(&code.tag()).is_none() {
             self.set_code(method, None);
         }
-        method.tier.heat.set(method.tier.heat.get().min(self.threshold() / 2));
+        let wait = if method.tier.stored_tries.get() > 0 { 0 } else { self.threshold() / 2 };
+        method.tier.heat.set(method.tier.heat.get().min(self.threshold() - wait));
         self.stats.borrow_mut().invalidations += 1;
     }
 

@@ -11,7 +11,7 @@ mod types;
 
 use inlay_jit::front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
 use inlay_jit::ic::{ClassId, Key, MethodId};
-use inlay_jit::inline::{Assumption, Hint, Location, MethodInfo, MethodKind, Methods};
+use inlay_jit::inline::{Assumption, Declared, Hint, Location, MethodInfo, MethodKind, Methods};
 use inlay_jit::{Address, AliasClass, IntCond, Pin, Reason, Type, Value};
 use noak::AccessFlags;
 
@@ -89,7 +89,7 @@ impl Methods for Translator<'_> {
             size: body.map_or(1, |body| body.size.max(body.ops.len() as u32)),
             fingerprint: body.map_or(0, |_| method.counters().fingerprint()),
             kind,
-            hint: if makes_exception { Hint::Never } else { Hint::None },
+            hint: if makes_exception { Hint::Never } else { method.inline_flags().hint() },
         }
     }
 
@@ -105,6 +105,14 @@ impl Methods for Translator<'_> {
     fn trivial_inlining_only(&mut self, method: MethodId) -> bool {
         let method = self.0.method(method.0);
         method.native.is_some() || method.flags.contains(AccessFlags::NATIVE)
+    }
+
+    fn declared(&mut self, call: Location, _: Option<ClassId>) -> Option<Declared> {
+        self.0.declared(self.target(call)?)
+    }
+
+    fn is_closure(&mut self, class: ClassId) -> bool {
+        self.0.class(class.0).is_function()
     }
 }
 
@@ -223,6 +231,17 @@ impl Bytecode for Translator<'_> {
         let is_sole =
             !method.overridden.get() && !method.is_abstract() && !method.class.is_interface();
         is_sole.then_some((MethodId(method.id), Assumption(method.id.into())))
+    }
+
+    fn check_self(&mut self, p: &mut Parse<'_>, site: Location, this: Value, ty: ClassId) -> bool {
+        let Some(target) = self.target(site) else { return false };
+        // Unlike a class, an interface is never promised by the bytecode.
+        for class in [target.class, self.0.class(ty.0)] {
+            let passes = self.type_test(p, this, Some(class), true, true);
+            let fails = p.b.icmp_imm(IntCond::Eq, passes, 0);
+            p.deopt_if(fails, CHECK);
+        }
+        true
     }
 
     fn take_exception(&mut self, p: &mut Parse<'_>) -> Value {
