@@ -60,7 +60,7 @@ impl<T: Target> Context<T> {
     /// Takes a function all the way, and returns a hash of its code.
     fn run(&mut self, source: Source) -> Result<u64, Error> {
         let function = match source {
-            Source::Shape(shape) => build(&mut self.builder, shape, 40)?,
+            Source::Shape(shape) => build(&mut self.builder, shape, 16)?,
             Source::Function(function) => function,
         };
         let code = self.compiler.compile(self.copier.optimize(function)?, &checked_settings())?;
