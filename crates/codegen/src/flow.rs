@@ -194,17 +194,26 @@ impl Flow {
     /// Settles a block's frequency, and divides it among its edges. A loop's exits share the
     /// frequency with which it is entered, so the code after it is as hot as the code before.
     fn spread(&mut self, body: &Body, block: Block, calls: impl Fn(Block) -> bool) {
+        // A cold loop still wants registers for what it uses, in case it does run.
+        let around = self
+            .blocks
+            .lookup(self.blocks[block].outer)
+            .filter(|head| head.cold)
+            .map_or(1, |head| head.freq);
         let flow = &mut self.blocks[block];
         flow.cold |= flow.freq == 0;
         flow.freq = match (flow.cold, flow.head == block) {
-            (true, _) => 1,
+            (true, true) => (around * TRIPS).min(LEAST_LOOP),
+            (true, false) => around,
             (false, true) => flow.freq.saturating_mul(flow.exits.trips()).clamp(LEAST_LOOP, MOST),
             (false, false) => flow.freq.clamp(LEAST_WARM, MOST),
         };
         let BlockFlow { freq, cold, head, .. } = *flow;
         let edges = body.edges_out(block);
         if cold {
-            return;
+            // An edge that goes round the loop is as frequent as the loop, and warms nothing.
+            let goes_round = |&edge: &Edge| body.edges[edge].to == head;
+            return edges.filter(goes_round).for_each(|edge| self.edges[edge] = freq);
         }
         if edges.len() == 1 || ends_in_try(body, block) {
             return edges.take(1).for_each(|edge| self.take(body, edge, freq));

@@ -165,17 +165,19 @@ impl Pass<'_> {
         self.call_safe & if pays { self.available } else { self.paid_for() }
     }
 
+    /// The register in which the parameter that `vreg` flows into is expected, if any.
+    #[inline(always)]
+    pub fn goal(&self, vreg: VReg) -> Reg {
+        let partner = self.t.lives.lookup(self.t.lives[vreg].partner);
+        partner.map_or(Reg::NONE, |partner| self.t.lives[partner.group].home)
+    }
+
     /// The best of the `free` registers for `vreg`. Those in `reuse` would save a move.
     #[inline(always)]
     pub fn choose(&self, vreg: VReg, free: RegSet, reuse: RegSet) -> Reg {
         let life = &self.t.lives[vreg];
         let home = self.t.lives[life.group].home;
-        let goal = self
-            .t
-            .lives
-            .lookup(life.partner)
-            .map_or(Reg::NONE, |goal| self.t.lives[goal.group].home);
-        if let Some(reg) = (free & goal).first() {
+        if let Some(reg) = (free & self.goal(vreg)).first() {
             return reg;
         }
         let shelters = free & self.shelters(vreg);

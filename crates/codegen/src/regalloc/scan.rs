@@ -122,9 +122,34 @@ impl Pass<'_> {
             None => forbidden |= clobbers,
         }
         self.join_group(inst.dst)?;
+        let goal = self.goal(inst.dst);
+        if (self.occupied - forbidden).has(goal) {
+            self.make_way(
+                goal,
+                inst.src_regs.into_iter().fold(clobbers, |set, reg| set | reg),
+                at,
+            )?;
+        }
         let free = self.make_room(self.class(inst.dst) - forbidden, at)?;
         inst.dst_reg = self.choose(inst.dst, free, reuse);
         self.define(inst.dst, inst.dst_reg, at + 1);
+        Ok(())
+    }
+
+    /// Frees `reg` if its value only waits for an edge, which would move it elsewhere anyway. Making
+    /// that move now saves the edge from exchanging it with the value that is about to be defined.
+    fn make_way(&mut self, reg: Reg, busy: RegSet, at: u32) -> Step {
+        let vreg = self.holds[reg.index()];
+        let next = self.next_use(vreg);
+        let Some(param) = next.param.some().filter(|_| next.pos <= self.block_end) else {
+            return Ok(());
+        };
+        let wanted =
+            self.t.lives[self.t.lives[param].group].home.some().unwrap_or(self.goal(param));
+        if (self.class(vreg) - self.occupied - busy).has(wanted) && !self.crosses_calls(vreg) {
+            let mv = self.relocate(reg, wanted);
+            self.plan(at, mv, vreg)?;
+        }
         Ok(())
     }
 
