@@ -17,6 +17,8 @@ mod generate;
 #[cfg(target_os = "linux")]
 mod native;
 mod oracle;
+#[cfg(target_os = "linux")]
+pub mod pages;
 pub mod ration;
 mod shrink;
 pub mod vm;

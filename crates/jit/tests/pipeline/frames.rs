@@ -8,9 +8,9 @@ use inlay_jit::{
     Compiler, Host, Pin, STACK_SLACK, StackLimit, TrapCode, Type, detect_host, stack_pointer,
 };
 use inlay_testkit::check::optimized;
+use inlay_testkit::pages::Pages;
 
 use crate::native::{Native, checked_settings, compile, parse};
-use crate::pages::Pages;
 
 /// `count` items, with `#` replaced by the position of each.
 fn repeat(count: usize, item: &str) -> String {

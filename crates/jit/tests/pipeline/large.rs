@@ -8,12 +8,10 @@ use inlay_jit::x86_64::X86_64;
 use inlay_jit::{
     Builder, Compiler, FloatCond, Function, IntCond, Module, TrapCode, Value, detect_host,
 };
+use inlay_testkit::pages::{SMALL_STACK, stack_used};
 
 use crate::native::{Native, checked_settings, compile, compile_everywhere};
-use crate::pages::stack_used;
 use crate::shapes::{self, Shape, build};
-
-const SMALL_STACK: usize = 16 << 10;
 
 /// Requires that compiled code does what the interpreter does.
 fn agrees(function: Function, inputs: &[u64]) {

@@ -8,7 +8,6 @@ mod files;
 mod frames;
 mod large;
 mod native;
-mod pages;
 mod shapes;
 
 #[global_allocator]

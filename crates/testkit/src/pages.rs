@@ -7,12 +7,17 @@ use std::{mem, ptr, slice, thread};
 const GUARD: usize = 1 << 16;
 const PAINT: u8 = 0xa5;
 
+/// The stack that the library crates promise to fit.
+pub const SMALL_STACK: usize = 16 << 10;
+
+/// Zeroed memory, with an inaccessible guard on each side.
 pub struct Pages {
     start: *mut u8,
     len: usize,
 }
 
 impl Pages {
+    /// At least `len` bytes.
     pub fn new(len: usize) -> Self {
         let (len, flags) = (len.next_multiple_of(GUARD), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the mapping is new, and holds the range that is made accessible.
@@ -25,6 +30,7 @@ impl Pages {
         }
     }
 
+    /// All that lies between the guards.
     pub fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: this range is mapped until the drop.
         unsafe { slice::from_raw_parts_mut(self.start, self.len) }
