@@ -10,7 +10,7 @@ use core::sync::atomic::AtomicU64;
 use inlay_base::{Map, OutOfMemory, Shared, Vec};
 use inlay_codegen::Code;
 use inlay_codegen::metadata::Metadata;
-use inlay_inline::{Assumption, InlineTable};
+use inlay_inline::{Assumption, InlineTable, Location};
 use inlay_ir::Symbol;
 
 use self::dependents::Dependents;
@@ -161,7 +161,20 @@ impl<M: CodeMemory> CodeCache<M> {
     pub fn code_at(&self, address: usize) -> Option<CodeId> {
         // SAFETY: changing the index takes `&mut self`.
         let id = unsafe { self.common.root.find(address) }?.id;
-        (address - id.address < self.units.get(&id.serial)?.installed.size()).then_some(id)
+        self.units.get(&id.serial)?.installed.range().contains(&address).then_some(id)
+    }
+
+    /// The method and position that the code at `address` came from, then the call that this is
+    /// inlined at, and so on out to the compiled method. There are none unless the code was compiled
+    /// with [`Settings::positions`](inlay_codegen::Settings::positions) and installed with its table.
+    pub fn inlined_at(&self, address: usize) -> impl Iterator<Item = Location> + Clone {
+        let chain = self.code_at(address).and_then(|id| {
+            let record = &self.units.get(&id.serial)?.record;
+            let position =
+                Metadata::new(&record.metadata).position((address - id.address) as u32)?;
+            Some(record.inlined.chain(position))
+        });
+        chain.into_iter().flatten()
     }
 
     /// Makes each watch of `code` deoptimise from now on, in every thread, and then tells `died`,

@@ -249,6 +249,7 @@ fn a_frame_names_the_methods_that_are_inlined_in_it() {
         });
 
     let mut rig = Rig::new();
+    rig.settings.positions = true;
     let code = compile(&rig.settings, UNARY, |b| {
         b.set_pos(inliner.table().position(innermost, 3));
         let count = b.call(HELPER, Signature::runtime(&[], &[I64]), &[]).get(0);
@@ -263,6 +264,9 @@ fn a_frame_names_the_methods_that_are_inlined_in_it() {
         assert_eq!(trace, [vec![at(12, 3), at(11, 2), at(10, 1)], vec![]]);
         let returns_to = vm.thread.frames().last().unwrap().return_address();
         assert_eq!(vm.cache().code_at(returns_to), Some(outer));
+        let call = vm.thread.frames().next().unwrap().return_address() - 1;
+        let chains = [call, returns_to, 0].map(|at| Vec::from_iter(vm.cache().inlined_at(at)));
+        assert_eq!(chains, [trace[0].clone(), vec![], vec![]]);
         exit.set_result(0, trace.len());
         Ok(())
     });
