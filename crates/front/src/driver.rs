@@ -36,8 +36,7 @@ impl Parse<'_> {
             None => self.enter(vm, method, &values),
         }
         self.frame_mut().dispatch.args = values;
-        self.frame_mut().begin_instruction();
-        self.watch(Resume::Execute);
+        self.must_watch = true;
         self.begin_body()?;
 
         loop {
@@ -120,6 +119,10 @@ impl Parse<'_> {
     }
 
     fn begin_body(&mut self) -> Result<()> {
+        self.frame_mut().begin_instruction();
+        if self.must_watch {
+            self.watch(Resume::Execute);
+        }
         let frame = &mut self.s.frames[self.depth];
         if frame.order.has_tangle {
             // Any merge outside the proper loops may get an edge after it has been parsed.

@@ -44,8 +44,7 @@ impl Parse<'_> {
         writes: Option<AliasClass>,
     ) -> Values {
         let can_throw = signature.conv != CallConv::C && self.b.is_reachable();
-        let frame = handling_frame(&mut self.s.frames[..=self.depth]).filter(|_| can_throw);
-        let handler = frame.map(|frame| cold_label(self.b, &mut frame.raised));
+        let handler = can_throw.then(|| self.edge_to_handlers(|frame| &mut frame.raised)).flatten();
         self.b.call_with(callee, signature, args, CallOptions { handler, writes })
     }
 
@@ -69,18 +68,24 @@ impl Parse<'_> {
         let ty = self.b.type_of(exception).unwrap_or(Type::Ref);
         let (var, _) = *self.exception.get_or_insert_with(|| (self.b.var(ty), ty));
         self.b.set(var, exception);
-        let label = match handling_frame(&mut self.s.frames[..=self.depth]) {
-            Some(frame) => &mut frame.caught,
-            None => &mut self.uncaught,
-        };
-        let label = cold_label(self.b, label);
+        let caught = self.edge_to_handlers(|frame| &mut frame.caught);
+        let label = caught.unwrap_or_else(|| cold_label(self.b, &mut self.uncaught));
         self.b.jump(label);
+    }
+
+    /// One of the labels of the innermost frame whose current block has handlers.
+    fn edge_to_handlers(&mut self, which: fn(&mut Frame) -> &mut Label) -> Option<Label> {
+        let mut frames = self.s.frames[..=self.depth].iter_mut();
+        let frame = frames.rfind(|frame| !frame.handlers.is_empty())?;
+        let (noted, label) = (frame.note_throw(), cold_label(self.b, which(frame)));
+        self.note(noted);
+        Some(label)
     }
 
     /// Writes the landing of the block that has just ended, if anything in it can throw.
     pub(crate) fn land(&mut self, vm: &mut dyn Bytecode) -> Result<()> {
         let frame = self.frame_mut();
-        if (frame.raised, frame.caught) == (Label::NONE, Label::NONE) {
+        if !frame.can_throw() {
             return Ok(());
         }
         frame.keep_only_handlers_locals();
@@ -101,6 +106,7 @@ impl Parse<'_> {
         for index in handlers.range() {
             let (handler, method) = (self.frame().outline.succs[index], self.frame().method);
             let catches = vm.catches(self, method, handler.handler, exception);
+            self.expect_no_watch();
             self.push(exception);
             match (self.edge_to(handler.block)?, catches) {
                 (Some(label), Some(condition)) => self.b.branch_if(condition, label),
@@ -128,9 +134,4 @@ impl Parse<'_> {
         self.b.bind(label);
         Some(self.b.get(var))
     }
-}
-
-/// The innermost frame whose current block has handlers.
-fn handling_frame(frames: &mut [Frame]) -> Option<&mut Frame> {
-    frames.iter_mut().rev().find(|frame| !frame.handlers.is_empty())
 }

@@ -6,7 +6,7 @@
 use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Span, Vec};
 use inlay_ic::MethodId;
 use inlay_inline::{Entry, Location};
-use inlay_ir::{Block, State, Type, Value};
+use inlay_ir::{Block, Resume, State, Type, Value};
 use inlay_opt::{Builder, Label, Var};
 
 use crate::bits::{BitRows, members};
@@ -20,6 +20,8 @@ use crate::outline::Outline;
 pub struct Cell {
     /// The type that it has now, if it has been set.
     pub ty: Option<Type>,
+    /// The type that it had where the current block throws, if a handler reads it.
+    thrown: Option<Type>,
     vars: [Var; Type::ALL.len()],
 }
 
@@ -52,6 +54,11 @@ pub struct OpenLoop {
     /// The place in the order at which it ends.
     pub end: usize,
 }
+
+const DISAGREEMENT: Error = Error::Invalid {
+    operation: "merge",
+    cause: "paths disagree on the operand stack or on a live local's type",
+};
 
 /// Rows of [`Frame::live`].
 const BEFORE: usize = 0;
@@ -183,19 +190,41 @@ impl Frame {
         self.live.has(BEFORE, local) || self.live.has(IF_THROWN, local)
     }
 
-    /// Forgets every local that no handler of the block reads.
+    /// Notes the types of the locals for an edge to the block's handlers. The rest of the block may
+    /// change them before its landing is written.
+    pub fn note_throw(&mut self) -> Result<()> {
+        let is_first = !self.can_throw();
+        for local in members(self.live.row(IF_THROWN).iter().copied()) {
+            let cell = &mut self.cells[local as usize];
+            if core::mem::replace(&mut cell.thrown, cell.ty) != cell.ty && !is_first {
+                return Err(DISAGREEMENT);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the block has an edge to its handlers so far.
+    pub fn can_throw(&self) -> bool {
+        (self.raised, self.caught) != (Label::NONE, Label::NONE)
+    }
+
+    /// Forgets every local that no handler of the block reads, and gives the others the types that
+    /// they had where it throws.
     pub fn keep_only_handlers_locals(&mut self) {
+        for local in members(self.live.row(IF_THROWN).iter().copied()) {
+            self.cells[local as usize].ty = self.cells[local as usize].thrown;
+        }
         self.live.row_mut(BEFORE).fill(0);
         self.stack.clear();
         self.instructions.start = self.instructions.end;
         self.begin_instruction();
     }
 
-    /// Lists the locals that are live before the current instruction, or else after it.
+    /// Lists the locals that are live if the current instruction is resumed in this way.
     pub fn live_values(
         &mut self,
         b: &mut Builder,
-        after: bool,
+        resume: Resume,
         values: &mut Vec<Value>,
     ) -> Result<(), OutOfMemory> {
         values.reset(self.locals(), Value::NONE)?;
@@ -205,15 +234,19 @@ impl Frame {
             var.map_or(Value::NONE, |var| b.get(var))
         };
         let accesses = match self.outline.instructions[self.instructions.range()].first() {
-            Some(instruction) if after => &self.outline.accesses[instruction.accesses.range()],
+            Some(instruction) if resume != Resume::Execute => {
+                &self.outline.accesses[instruction.accesses.range()]
+            }
             _ => &[],
         };
         let live = self.live.row(BEFORE).iter().zip(self.live.row(IF_THROWN)).map(|(a, b)| a | b);
         for local in members(live) {
             values[local as usize] = read(&mut self.cells, local);
         }
+        let awaited = self.dispatch.result_local.filter(|_| resume == Resume::InCall);
         for access in accesses {
-            let is_live = access.live_after || self.live.has(IF_THROWN, access.local);
+            let is_live = access.live_after && awaited != Some(access.local)
+                || self.live.has(IF_THROWN, access.local);
             values[access.local as usize] =
                 if is_live { read(&mut self.cells, access.local) } else { Value::NONE };
         }
@@ -242,10 +275,7 @@ impl Frame {
                 .map(|local| local as usize);
             let differs = |index: usize| types[index] != now[index].ty;
             if types.len() != now.len() || live.any(differs) || (locals..now.len()).any(differs) {
-                return Err(Error::Invalid {
-                    operation: "merge",
-                    cause: "paths disagree on the operand stack or on a live local's type",
-                });
+                return Err(DISAGREEMENT);
             }
         } else {
             let start = self.types.len();

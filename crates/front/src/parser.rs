@@ -179,6 +179,11 @@ impl Parser {
             }
             Err(Interrupt::Undo(entry, cause)) => p.inlining.ban(entry, cause).map(|()| true),
             Err(Interrupt::Error(error)) => match p.status().err().unwrap_or(error) {
+                // The method may fit without what was inlined earlier in it.
+                Error::Limit { .. } if p.depth == 0 && p.inlining.table().methods().len() > 1 => {
+                    self.inliner.give_up();
+                    return Ok(true);
+                }
                 error if p.depth == 0 || error == Error::OutOfMemory => Err(error),
                 error => p.inlining.ban(p.frame().entry, cause_of(error)).map(|()| true),
             },

@@ -42,8 +42,8 @@ impl Parse<'_> {
     }
 
     /// Says that a call in this instruction may break assumptions. The code will then deoptimise
-    /// right after the instruction if it has been invalidated, so the instruction must fall through. [`call_code`](Self::call_code) says
-    /// so by itself.
+    /// right after the instruction if it has been invalidated, so the instruction must fall through.
+    /// [`call_code`](Self::call_code) says so by itself.
     pub fn may_invalidate(&mut self) {
         self.must_watch |= self.history.is_some() && self.b.is_reachable();
     }
@@ -74,7 +74,7 @@ impl Parse<'_> {
 
     fn describe_frame(&mut self, resume: Resume) -> Result<State, OutOfMemory> {
         let (frame, values) = (&mut self.s.frames[self.depth], &mut self.s.values);
-        frame.live_values(self.b, resume != Resume::Execute, values)?;
+        frame.live_values(self.b, resume, values)?;
         if resume == Resume::Execute {
             values.extend_from_slice(&frame.stack[..frame.untouched])?;
             values.extend(frame.popped.iter().rev().copied())?;

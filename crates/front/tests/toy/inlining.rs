@@ -16,14 +16,14 @@ use crate::vm::Op::*;
 use crate::vm::{Machine, Method, Op, Program, Trivial};
 
 /// A method of `size` instructions that adds `marker` to its second argument.
-fn leaf(marker: i64, size: usize) -> Method {
+pub fn leaf(marker: i64, size: usize) -> Method {
     let mut code = vec![Load(2), Const(marker), Add];
     code.resize(size - 1, Check);
     code.push(Return);
     code.into()
 }
 
-fn forward(call: Op) -> Method {
+pub fn forward(call: Op) -> Method {
     vec![Load(1), Load(2), call, Return].into()
 }
 
@@ -32,16 +32,16 @@ fn name(method: MethodId, out: &mut dyn Write) -> std::fmt::Result {
 }
 
 #[derive(Default)]
-struct Options<'a> {
-    profile: Option<&'a Profile>,
-    history: Option<&'a History>,
-    policy: Option<&'a dyn Policy>,
-    declared: Option<Declared>,
-    closure: Option<ClassId>,
+pub struct Options<'a> {
+    pub profile: Option<&'a Profile>,
+    pub history: Option<&'a History>,
+    pub policy: Option<&'a dyn Policy>,
+    pub declared: Option<Declared>,
+    pub closure: Option<ClassId>,
 }
 
 /// Parses method 0, checks it against the interpreter, and hands it on.
-fn with_parsed<T>(
+pub fn with_parsed<T>(
     program: &Program,
     options: Options<'_>,
     inspect: impl FnOnce(Parsed<'_>, &Toy<'_>) -> T,
@@ -62,7 +62,7 @@ fn with_parsed<T>(
 }
 
 /// Each decision as its indented target, binding, outcome and reason.
-fn decisions(program: &Program, options: Options<'_>) -> Vec<String> {
+pub fn decisions(program: &Program, options: Options<'_>) -> Vec<String> {
     with_parsed(program, options, |parsed, _| {
         let lines = parsed.log.decisions().iter().map(|decision| {
             let target = decision.target.map_or("?".to_owned(), |(method, binding)| {
@@ -87,7 +87,7 @@ fn profiled(profile: &Profile) -> Options<'_> {
     Options { profile: Some(profile), ..Options::default() }
 }
 
-fn with_table(methods: Vec<Method>, table: [u32; 8]) -> Program {
+pub fn with_table(methods: Vec<Method>, table: [u32; 8]) -> Program {
     Program { methods, tables: vec![table] }
 }
 

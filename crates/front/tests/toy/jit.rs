@@ -3,7 +3,7 @@
 use inlay_front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
 use inlay_ic::{ClassId, InlineCache, Key, MethodId};
 use inlay_inline::{Assumption, Declared, Location, MethodInfo, Methods};
-use inlay_ir::Type::I64;
+use inlay_ir::Type::{F64, I64};
 use inlay_ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
 use inlay_ir::{Function, IntCond, Opcode, Reason, Resume, Signature, Symbol, Value};
 
@@ -35,8 +35,18 @@ impl<'a> Toy<'a> {
     }
 
     fn op(&self, site: Location) -> Option<&'a Op> {
-        self.program.methods[site.method.0 as usize].code.get(site.pos as usize)
+        self.program.methods[site.method.0 as usize].code.get(site.pos as usize).map(Op::plain)
     }
+}
+
+fn trace(p: &mut Parse<'_>, value: Value) {
+    p.call_code(TRACE, Signature::runtime(&[I64], &[]), &[value]);
+}
+
+fn load(p: &mut Parse<'_>, local: u32) {
+    let value = p.local(local);
+    let value = if p.b.type_of(value) == Some(F64) { p.b.bitcast(I64, value) } else { value };
+    p.push(value);
 }
 
 impl Methods for Toy<'_> {
@@ -82,7 +92,12 @@ impl Bytecode for Toy<'_> {
             outline.instruction(pos);
             match *op {
                 Op::Load(local) => outline.reads(local),
-                Op::Store(local) => outline.writes(local),
+                Op::Store(local) | Op::StoreAsFloat(local) => outline.writes(local),
+                Op::Registers(_, [a, b, result]) => {
+                    outline.reads(a);
+                    outline.reads(b);
+                    outline.writes(result);
+                }
                 Op::If(target) | Op::Goto(target) => outline.branches_to(target),
                 Op::Loop(target) => {
                     outline.reads(0);
@@ -105,11 +120,14 @@ impl Bytecode for Toy<'_> {
         Ok(())
     }
 
-    fn enter(&mut self, p: &mut Parse<'_>, _: MethodId, args: &[Value]) {
+    fn enter(&mut self, p: &mut Parse<'_>, method: MethodId, args: &[Value]) {
         let (fuel, zero) = (p.b.i64(FUEL), p.b.i64(0));
         (0..)
             .zip([fuel, args[0], args[1], zero, zero, zero])
             .for_each(|(local, value)| p.set_local(local, value));
+        if self.program.methods[method.0 as usize].traces_entry {
+            trace(p, args[0]);
+        }
     }
 
     fn enter_running(
@@ -132,14 +150,21 @@ impl Bytecode for Toy<'_> {
             let value = p.pop();
             p.b.binary_imm(op, value, imm)
         };
-        match *self.op(site).unwrap() {
+        let op = &self.program.methods[site.method.0 as usize].code[site.pos as usize];
+        if let Op::Registers(_, [a, b, _]) = *op {
+            load(p, a);
+            load(p, b);
+        }
+        match *op.plain() {
             Op::Const(value) => {
                 let value = p.b.i64(value);
                 p.push(value);
             }
-            Op::Load(local) => {
-                let value = p.local(local);
-                p.push(value);
+            Op::Load(local) => load(p, local),
+            Op::StoreAsFloat(local) => {
+                let bits = p.pop();
+                let value = p.b.bitcast(F64, bits);
+                p.set_local(local, value);
             }
             Op::Store(local) => {
                 let value = p.pop();
@@ -186,7 +211,7 @@ impl Bytecode for Toy<'_> {
             }
             Op::Trace => {
                 let value = p.peek(0);
-                p.call_code(TRACE, Signature::runtime(&[I64], &[]), &[value]);
+                trace(p, value);
             }
             Op::Check if p.may_speculate(CHECK) => {
                 // Popping first shows that the state still has the value.
@@ -196,8 +221,11 @@ impl Bytecode for Toy<'_> {
                 p.deopt_if(fails, CHECK);
                 p.push(value);
             }
-            Op::Check => {}
+            Op::Check | Op::Registers(..) => {}
             Op::Refuse => return Err(Refusal("the toy refuses")),
+        }
+        if let Op::Registers(_, [.., result]) = *op {
+            p.store_result(result);
         }
         Ok(())
     }
@@ -376,7 +404,9 @@ impl Host for Runner<'_> {
                 Frame { method: state.method, pos: state.pos, locals: values(state.locals), stack };
             let thrown =
                 outcome.err().filter(|_| matches!(state.resume, Resume::InCall | Resume::Throw));
-            frame.stack.extend(outcome.ok().filter(|_| state.resume == Resume::InCall));
+            if let (Ok(result), Resume::InCall) = (outcome, state.resume) {
+                frame.receive(&self.machine.program.methods[state.method as usize].code, result);
+            }
             frame.pos += u32::from(state.resume != Resume::Execute && thrown.is_none());
             outcome = self.machine.run(frame, thrown, None);
         }

@@ -38,15 +38,16 @@ fn method(rng: &mut Rng, id: u32) -> (Method, Vec<u32>) {
                     .unwrap(),
             ],
             15 => vec![if id > 0 && rng.u32(0..3) == 0 { Op::Refuse } else { Op::Trace }],
-            16..=20 => {
-                vec![load, Op::Load(local(rng)), Op::Call(rng.u32(id + 1..METHODS)), Op::Add]
+            kind => {
+                let call = match kind {
+                    ..=20 => Op::Call(rng.u32(id + 1..METHODS)),
+                    _ => Op::Virtual(rng.usize(id as usize..METHODS as usize - 1)),
+                };
+                match rng.bool() {
+                    true => vec![load, Op::Load(local(rng)), call, Op::Xor],
+                    false => vec![Op::Registers(call.into(), [0; 3].map(|_| local(rng)))],
+                }
             }
-            _ => vec![
-                load,
-                Op::Load(local(rng)),
-                Op::Virtual(rng.usize(id as usize..METHODS as usize - 1)),
-                Op::Xor,
-            ],
         });
     }
     starts.push(code.len() as u32);
@@ -69,10 +70,8 @@ fn method(rng: &mut Rng, id: u32) -> (Method, Vec<u32>) {
         rng.choice([MethodKind::Normal, MethodKind::Normal, MethodKind::Dispatcher]).unwrap();
     let hint = rng.choice([Hint::None, Hint::None, Hint::None, Hint::Always, Hint::Never]).unwrap();
     let trivial = if rng.u32(0..8) == 0 { Trivial::GivesUpHalfWay } else { Trivial::Declines };
-    (
-        Method { code, handlers, kind, hint, trivial, trivial_only: id > 0 && rng.u32(0..10) == 0 },
-        starts,
-    )
+    let (trivial_only, traces_entry) = (id > 0 && rng.u32(0..10) == 0, rng.u32(0..8) == 0);
+    (Method { code, handlers, kind, hint, trivial, trivial_only, traces_entry }, starts)
 }
 
 fn program(rng: &mut Rng) -> (Program, Vec<u32>) {

@@ -28,6 +28,10 @@ pub enum Op {
     Call(u32),
     /// Calls through the table with this number.
     Virtual(usize),
+    /// A `Call` or `Virtual` as in register bytecode: from two locals, and into a third.
+    Registers(Box<Op>, [u32; 3]),
+    /// As `Store`, but compiled code gives the local another type.
+    StoreAsFloat(u32),
     Return,
     Throw,
     /// Adds the top value to the trace.
@@ -36,6 +40,13 @@ pub enum Op {
     Check,
     /// Does nothing, and cannot be compiled.
     Refuse,
+}
+
+impl Op {
+    /// The operation, apart from where its operands are.
+    pub fn plain(&self) -> &Self {
+        if let Self::Registers(call, _) = self { call } else { self }
+    }
 }
 
 /// How a method takes to trivial inlining. It must compute `a + b` to be transformed.
@@ -56,6 +67,8 @@ pub struct Method {
     pub hint: Hint,
     pub trivial: Trivial,
     pub trivial_only: bool,
+    /// Whether entering it adds its first argument to the trace.
+    pub traces_entry: bool,
 }
 
 impl From<Vec<Op>> for Method {
@@ -73,7 +86,7 @@ pub struct Program {
 
 impl Program {
     pub fn counters(&self) -> Vec<Counters> {
-        let site = |(pos, op): (u32, &Op)| match op {
+        let site = |(pos, op): (u32, &Op)| match op.plain() {
             Op::If(_) | Op::Loop(_) => Some(Site::new(pos, SiteKind::Branch)),
             Op::Switch(_) => Some(Site::switch(pos, 2)),
             Op::Call(_) => Some(Site::new(pos, SiteKind::Call)),
@@ -107,6 +120,16 @@ pub struct Frame {
     pub stack: Vec<i64>,
 }
 
+impl Frame {
+    /// Takes the result of the instruction at its position.
+    pub fn receive(&mut self, code: &[Op], result: i64) {
+        match code[self.pos as usize] {
+            Op::Registers(_, [.., local]) => self.locals[local as usize] = Some(result),
+            _ => self.stack.push(result),
+        }
+    }
+}
+
 pub struct Machine<'a> {
     pub program: &'a Program,
     pub trace: Vec<i64>,
@@ -126,6 +149,7 @@ impl<'a> Machine<'a> {
         counters: Option<&'a Counters>,
     ) -> Outcome {
         counters.inspect(|counters| counters.record_entry());
+        self.trace.extend(self.program.methods[method as usize].traces_entry.then_some(a));
         let locals = [FUEL, a, b, 0, 0, 0].map(Some).to_vec();
         self.run(Frame { method, pos: 0, locals, stack: Vec::new() }, None, counters)
     }
@@ -167,14 +191,17 @@ impl<'a> Machine<'a> {
             site(SiteKind::Branch).inspect(|(counters, site)| counters.record_branch(*site, taken));
             taken.then_some(target)
         };
+        if let Op::Registers(_, [a, b, _]) = code[*pos as usize] {
+            stack.extend([a, b].map(|arg| locals[arg as usize].expect("a dead local was passed")));
+        }
         let mut pop = || stack.pop().unwrap();
         let (mut pushed, mut target) = (None, None);
-        match code[*pos as usize] {
+        match *code[*pos as usize].plain() {
             Op::Const(value) => pushed = Some(value),
             Op::Load(local) => {
                 pushed = Some(locals[local as usize].expect("a dead local was read"))
             }
-            Op::Store(local) => locals[local as usize] = Some(pop()),
+            Op::Store(local) | Op::StoreAsFloat(local) => locals[local as usize] = Some(pop()),
             Op::Add => pushed = Some(pop().wrapping_add(pop())),
             Op::Xor => pushed = Some(pop() ^ pop()),
             Op::New(class) => pushed = Some(pop() << 3 | i64::from(class)),
@@ -209,10 +236,10 @@ impl<'a> Machine<'a> {
             Op::Return => return Ok(Some(pop())),
             Op::Throw => return Err(pop()),
             Op::Trace => self.trace.push(*stack.last().unwrap()),
-            Op::Check | Op::Refuse => {}
+            Op::Check | Op::Refuse | Op::Registers(..) => {}
         }
-        stack.extend(pushed);
-        *pos = target.unwrap_or(*pos + 1);
+        pushed.into_iter().for_each(|result| frame.receive(code, result));
+        frame.pos = target.unwrap_or(frame.pos + 1);
         Ok(None)
     }
 
