@@ -63,6 +63,6 @@ pub struct Stress {
     pub guards: bool,
     /// Collect at every allocation, call and loop head.
     pub collect: bool,
-    /// At every call, invalidate all the code that is on the stack.
+    /// At every call that is not inlined, invalidate the calling code.
     pub invalidate: bool,
 }
