@@ -5,9 +5,9 @@ public class BinaryTrees {
         int size() { return left == null ? 1 : 1 + left.size() + right.size(); }
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         Tree kept = Tree.of(15);
-        Harness.measure(args, () -> {
+        Harness.serve(() -> {
             long sum = kept.size();
             for (int depth = 4; depth <= 14; depth += 2)
                 for (int i = 0; i < 1 << (18 - depth); i++) sum += Tree.of(depth).size();

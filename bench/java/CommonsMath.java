@@ -13,10 +13,10 @@ public class CommonsMath {
         public void computeDerivatives(double time, double[] y, double[] slope) { slope[0] = y[1]; slope[1] = (1 - y[0] * y[0]) * y[1] - y[0]; }
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         Random random = new Random(1);
         double[] signal = random.doubles(1 << 14).toArray();
-        Harness.measure(args, () -> {
+        Harness.serve(() -> {
             double[] state = {2, 0};
             new DormandPrince54Integrator(1e-9, 1, 1e-9, 1e-9).integrate(new Oscillator(), 0, state, 200, state);
             DescriptiveStatistics statistics = new DescriptiveStatistics(signal);

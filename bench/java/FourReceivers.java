@@ -12,7 +12,7 @@ public class FourReceivers {
         return sum;
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         Shape[] shapes = new Shape[1000];
         for (int i = 0; i < shapes.length; i++) {
             shapes[i] = switch (i % 4) {
@@ -22,7 +22,7 @@ public class FourReceivers {
                 default -> new Circle(i);
             };
         }
-        Harness.measure(args, () -> {
+        Harness.serve(() -> {
             long sum = 0;
             for (int round = 0; round < 1000; round++) sum += total(shapes);
             return sum;

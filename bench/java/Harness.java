@@ -1,16 +1,16 @@
 import java.util.function.LongSupplier;
 
-/** Repeats a piece of work, and prints its checksum and its least time in nanoseconds. */
+/** For each count on standard input, does a piece of work that often and prints its checksum. */
 public class Harness {
-    /** The first argument is how many milliseconds to go on for. */
-    public static void measure(String[] args, LongSupplier work) {
-        long checksum = work.getAsLong(), best = Long.MAX_VALUE;
-        long end = System.nanoTime() + Long.parseLong(args[0]) * 1_000_000;
-        while (best == Long.MAX_VALUE || System.nanoTime() < end) {
-            long start = System.nanoTime();
-            if (work.getAsLong() != checksum) throw new AssertionError("the checksum changed");
-            best = Math.min(best, System.nanoTime() - start);
+    public static void serve(LongSupplier work) throws java.io.IOException {
+        long checksum = work.getAsLong();
+        for (int count = 0, next; (next = System.in.read()) >= 0; ) {
+            if (next != '\n') {
+                count = 10 * count + next - '0';
+                continue;
+            }
+            for (; count > 0; count--) if (work.getAsLong() != checksum) throw new AssertionError("the checksum changed");
+            System.out.println(checksum);
         }
-        System.out.println(checksum + " " + best);
     }
 }

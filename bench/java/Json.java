@@ -42,11 +42,11 @@ public class Json {
         return out;
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         StringJoiner joiner = new StringJoiner(", ", "[", "]");
         for (int i = 0; i < 2000; i++)
             joiner.add("{\"id\": " + i + ", \"name\": \"item number " + i + "\", \"sizes\": [1, 20, " + i * 37 + "], \"owner\": {\"group\": \"g" + i % 9 + "\"}}");
         String text = joiner.toString();
-        Harness.measure(args, () -> print(new Json(text).value(), new StringBuilder()).toString().hashCode());
+        Harness.serve(() -> print(new Json(text).value(), new StringBuilder()).toString().hashCode());
     }
 }

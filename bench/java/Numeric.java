@@ -47,7 +47,7 @@ public class Numeric {
         return bodies[0].x;
     }
 
-    public static void main(String[] args) {
-        Harness.measure(args, () -> sieve(500_000) + Double.doubleToLongBits(square(100) + gravity(20_000)));
+    public static void main(String[] args) throws Exception {
+        Harness.serve(() -> sieve(500_000) + Double.doubleToLongBits(square(100) + gravity(20_000)));
     }
 }

@@ -5,7 +5,7 @@ object ScalaWords {
   def main(args: Array[String]): Unit = {
     val random = new java.util.Random(1)
     val words = List.fill(5000)(Integer.toString(random.nextInt(1500) * 7919, 36))
-    Harness.measure(args, new java.util.function.LongSupplier {
+    Harness.serve(new java.util.function.LongSupplier {
       def getAsLong: Long = {
         val counts = words.foldLeft(Map.empty[String, Int])((map, word) => map.updated(word, map.getOrElse(word, 0) + 1))
         val byLength = TreeMap(words.groupBy(_.length).mapValues(_.distinct.size).toSeq: _*)

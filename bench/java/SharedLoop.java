@@ -1,28 +1,29 @@
 import java.util.function.IntBinaryOperator;
 
-/** One loop that five callers share, each with its own closure. */
+/** One loop that five callers share, each with its own closure in a field. Only a profile can tell which. */
 public class SharedLoop {
-    static class Numbers {
-        final int[] values = new java.util.Random(1).ints(200, 0, 1000).toArray();
+    final SharedLoopOfLiterals.Numbers numbers = new SharedLoopOfLiterals.Numbers();
+    final IntBinaryOperator add, larger, flip, scale, mask;
 
-        int fold(int start, IntBinaryOperator step) {
-            for (int value : values) start = step.applyAsInt(start, value);
-            return start;
-        }
+    SharedLoop(int by) {
+        add = (sum, x) -> sum + x;
+        larger = Math::max;
+        flip = (bits, x) -> bits ^ x;
+        scale = (sum, x) -> sum + by * x;
+        mask = (sum, x) -> sum + (x & by);
     }
 
-    static int sum(Numbers numbers) { return numbers.fold(0, (sum, x) -> sum + x); }
-    static int largest(Numbers numbers) { return numbers.fold(0, Math::max); }
-    static int parity(Numbers numbers) { return numbers.fold(0, (bits, x) -> bits ^ x); }
-    static int scaled(Numbers numbers, int by) { return numbers.fold(0, (sum, x) -> sum + by * x); }
-    static int masked(Numbers numbers, int mask) { return numbers.fold(0, (sum, x) -> sum + (x & mask)); }
+    int sum() { return numbers.fold(0, add); }
+    int largest() { return numbers.fold(0, larger); }
+    int parity() { return numbers.fold(0, flip); }
+    int scaled() { return numbers.fold(0, scale); }
+    int masked() { return numbers.fold(0, mask); }
 
-    public static void main(String[] args) {
-        Numbers numbers = new Numbers();
-        Harness.measure(args, () -> {
+    public static void main(String[] args) throws Exception {
+        SharedLoop loop = new SharedLoop(77);
+        Harness.serve(() -> {
             long total = 0;
-            for (int i = 0; i < 1000; i++)
-                total += sum(numbers) + largest(numbers) + parity(numbers) + scaled(numbers, i) + masked(numbers, i);
+            for (int i = 0; i < 1000; i++) total += loop.sum() + loop.largest() + loop.parity() + loop.scaled() + loop.masked();
             return total;
         });
     }

@@ -34,13 +34,13 @@ public class ShortestPaths {
         return sum;
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         Random random = new Random(1);
         List<List<Edge>> graph = new ArrayList<>();
         for (int node = 0; node < 5000; node++) {
             graph.add(new ArrayList<>());
             for (int i = 0; i < 6; i++) graph.get(node).add(new Edge(random.nextInt(5000), 1 + random.nextInt(100)));
         }
-        Harness.measure(args, () -> dijkstra(graph) + hops(graph));
+        Harness.serve(() -> dijkstra(graph) + hops(graph));
     }
 }

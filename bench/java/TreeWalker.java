@@ -44,12 +44,12 @@ public class TreeWalker {
         }
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         Node one = new Literal(1), start = new Read(0), n = new Read(1);
         Node next = new If(new Binary(n, '&', one), new Binary(new Binary(n, '*', new Literal(3)), '+', one), new Binary(n, '>', one));
         Node sequence = new While(new Binary(one, '<', n), new Write(1, next), new Write(2, new Binary(new Read(2), '+', one)));
         Node program = new While(new Binary(start, '<', new Literal(2000)), new Write(1, new Write(0, new Binary(start, '+', one))), sequence);
-        Harness.measure(args, () -> {
+        Harness.serve(() -> {
             long[] variables = new long[3];
             program.run(variables);
             return variables[2];

@@ -4,12 +4,12 @@ import java.util.Random;
 
 /** Compresses and expands text with JZlib. */
 public class Zlib {
-    public static void main(String[] args) {
+    public static void main(String[] args) throws Exception {
         Random random = new Random(1);
         StringBuilder words = new StringBuilder();
         while (words.length() < 100_000) words.append(Integer.toString(random.nextInt(1 + random.nextInt(3000)) * 7919, 36)).append(' ');
         byte[] text = words.toString().getBytes();
-        Harness.measure(args, () -> {
+        Harness.serve(() -> {
             try {
                 ByteArrayOutputStream packed = new ByteArrayOutputStream();
                 try (OutputStream out = new DeflaterOutputStream(packed)) { out.write(text); }

@@ -1,8 +1,9 @@
 //! Sets up the JDK and Scala, and measures the Java VM. `docs/java.md` states the method.
 
+use std::io::{BufRead, BufReader, Write};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -21,7 +22,8 @@ const JARS: [(&str, &str); 4] = [
     ("/usr/share/java/guava.jar", "libguava-java"),
 ];
 /// The programs that show one case each, and stay out of the mean.
-const CASES: [&str; 2] = ["FourReceivers", "SharedLoop"];
+const CASES: [&str; 3] = ["FourReceivers", "SharedLoop", "SharedLoopOfLiterals"];
+const BATCH_MS: f64 = 100.0;
 const HOTSPOT: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"];
 
 pub struct Jdk(PathBuf);
@@ -48,11 +50,11 @@ impl Jdk {
 #[derive(clap::Args)]
 pub struct Options {
     /// How many processes to start for each program and engine; the best counts
-    #[arg(long, default_value = "3")]
+    #[arg(long, default_value = "1")]
     runs: NonZeroU32,
-    /// How long each process repeats its work, in milliseconds
-    #[arg(long, default_value = "3000")]
-    time: u32,
+    /// How much CPU time each process gets, in tenths of a second
+    #[arg(long, default_value = "40")]
+    batches: NonZeroU32,
     /// Programs in bench/java [default: all]
     names: Vec<String>,
 }
@@ -90,22 +92,17 @@ pub fn bench(options: &Options) -> Result<()> {
             let mut commands = [inlay.start("java"), jdk.tool("java"), jdk.tool("java")];
             commands[0].arg("--stats").envs(jdk.variables());
             for (command, compiler) in commands[1..].iter_mut().zip(HOTSPOT) {
-                command.args([compiler, "-XX:+UseSerialGC", "-XX:+CITime"]);
+                command.args([compiler, "-XX:+UseSerialGC", "-XX:+CITime", "-Xbatch"]);
+                command.arg("-XX:-UseDynamicNumberOfCompilerThreads");
             }
             let mut checksums = Vec::new();
             for (engine, command) in commands.iter_mut().enumerate() {
-                command.args(["-cp", &class_path, &row.name, &options.time.to_string()]);
-                let printed = command.read()?;
-                let result = printed.stdout.lines().next().and_then(|line| line.split_once(' '));
-                let (checksum, nanoseconds) = result.context("a program printed no result")?;
-                checksums.push(checksum.to_owned());
-                let speed = match engine {
-                    0 => inlay_speed(&printed.stderr),
-                    _ => hotspot_speed(&printed.stdout),
-                };
-                let speed = speed.context("an engine did not say how fast it compiled")?;
-                row.run_ms[engine] = row.run_ms[engine].min(nanoseconds.parse::<f64>()? / 1e6);
-                row.speed[engine] = row.speed[engine].max(speed / 1e3);
+                let measured =
+                    measure(command.args(["-cp", &class_path, &row.name]), options.batches);
+                let (checksum, run_ms, speed) = measured.with_context(|| format!("{command:?}"))?;
+                checksums.push(checksum);
+                row.run_ms[engine] = row.run_ms[engine].min(run_ms);
+                row.speed[engine] = row.speed[engine].max(speed);
             }
             let agree = checksums.iter().all(|checksum| *checksum == checksums[0]);
             ensure!(agree, "{}: Inlay, C1 and C2 printed {checksums:?}", row.name);
@@ -148,13 +145,52 @@ fn build(jdk: &Jdk) -> Result<(String, Vec<String>)> {
     Ok((class_path, names.filter(|&name| name != "Harness").map(String::from).collect()))
 }
 
-fn inlay_speed(stderr: &str) -> Option<f64> {
-    let stats: Value = serde_json::from_str(stderr.lines().last()?).ok()?;
-    Some(stats["bytecode_bytes"].as_f64()? / stats["compile_ms"].as_f64()? * 1e3)
+/// Has a program work in batches, and returns its checksum, the CPU milliseconds of one piece of work
+/// in the best batch, and the bytes compiled in a millisecond.
+fn measure(command: &mut Command, batches: NonZeroU32) -> Result<(String, f64, f64)> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (mut input, output) =
+        child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
+    let mut lines = BufReader::new(output).lines();
+    let (mut checksum, mut count, mut best) = (String::new(), 1, f64::INFINITY);
+    for _ in 0..batches.get() {
+        let before = cpu_ms(child.id(), "")?;
+        writeln!(input, "{count}")?;
+        let Some(line) = lines.next() else { break };
+        let each = (cpu_ms(child.id(), "")? - before) / f64::from(count);
+        // A short batch could fall between two collections.
+        if each * f64::from(count) > BATCH_MS / 2.0 {
+            best = best.min(each);
+        }
+        (checksum, count) = (line?, (BATCH_MS / each).ceil().min(1e6) as u32);
+    }
+    let compiler_ms = cpu_ms(child.id(), "CompilerThre")?;
+    drop(input);
+    let report = lines.collect::<Result<String, _>>()?;
+    let ended = child.wait_with_output()?;
+    let stderr = String::from_utf8_lossy(&ended.stderr);
+    ensure!(ended.status.success(), "it failed ({})\n{stderr}", ended.status);
+    // Both count the bytes that they inline.
+    let speed = || match report.split_once("Total compiled bytecodes  :") {
+        Some((_, rest)) => Some(rest.split_whitespace().next()?.parse::<f64>().ok()? / compiler_ms),
+        None => {
+            let stats: Value = serde_json::from_str(stderr.lines().last()?).ok()?;
+            Some(stats["bytecode_bytes"].as_f64()? / stats["compile_ms"].as_f64()?)
+        }
+    };
+    Ok((checksum, best, speed().context("it did not say how much it compiled")?))
 }
 
-/// HotSpot counts the bytes that it inlines too.
-fn hotspot_speed(report: &str) -> Option<f64> {
-    let rest = report.split_once("Average compilation speed :")?.1;
-    rest.split_whitespace().next()?.parse().ok()
+/// The CPU time so far of the threads of a process whose names contain `name`.
+fn cpu_ms(process: u32, name: &str) -> Result<f64> {
+    let mut total = 0.0;
+    for thread in shell::entries(format!("/proc/{process}/task").as_ref())? {
+        let read = |file| std::fs::read_to_string(thread.join(file)).unwrap_or_default();
+        if read("comm").contains(name) {
+            total +=
+                read("schedstat").split(' ').next().and_then(|it| it.parse().ok()).unwrap_or(0.0);
+        }
+    }
+    Ok(total / 1e6)
 }

@@ -208,7 +208,9 @@ needing_a_jdk! {
 
 fn compiles_the_world(target: &str) {
     for jar in [&*JDK.join("jmods/java.base.jmod"), SCALA.as_ref()] {
-        let line = format!("ctw {} --check --stats --target {target}", jar.display());
+        // One of Scala's classes extends one of this module's.
+        let (jar, desktop) = (jar.display(), JDK.join("jmods/java.desktop.jmod"));
+        let line = format!("ctw {jar} -cp {} --check --stats --target {target}", desktop.display());
         let ((status, out, err), count) = split_stats(Folder::with(&[]).inlay(&line));
         assert!(status == 0 && out.contains(" 0 skipped"), "{out}{err}");
         assert!(count("compiled") > 30_000 && count("inlined") > 30_000, "{out}");

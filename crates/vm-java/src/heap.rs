@@ -12,10 +12,8 @@ use crate::memory::{self, ELEMENTS, HASH, LENGTH, Ref, Region, peek, poke};
 use crate::vm::Vm;
 
 const STRETCH: usize = 16 << 10;
-/// The least room that a collection leaves.
-const LEAST_ROOM: usize = 8 << 20;
-/// How many times the live bytes it leaves as room, which bounds the copying per new byte.
-const ROOM_FACTOR: usize = 6;
+/// A space has this many spare bytes, so that a smaller object can be copied as one of this size.
+const SMALL: usize = 48;
 /// Class ids are even, so a header with this bit is the new address of a copied object.
 const FORWARDED: u64 = 1;
 pub const HEAP_SPACE: &str = "Java heap space";
@@ -35,10 +33,12 @@ pub struct Heap {
 
 impl Heap {
     pub fn new(size: usize) -> std::result::Result<Self, Error> {
-        let space = || Region::reserve(size & !7).map(Region::prefer_large_pages);
+        let space = || {
+            Ok(Region { size: size & !7, ..Region::reserve(size + SMALL)?.prefer_large_pages() })
+        };
         let spaces = [space()?, space()?];
         Ok(Self {
-            limit: Cell::new(spaces[0].start + LEAST_ROOM.min(spaces[0].size)),
+            limit: Cell::new(spaces[0].start + room_for(0).min(spaces[0].size)),
             spaces,
             current: Cell::new(0),
             globals: RefCell::default(),
@@ -88,6 +88,12 @@ impl Drop for Held<'_> {
     fn drop(&mut self) {
         self.heap.held.borrow_mut().truncate(self.index);
     }
+}
+
+/// How much may be allocated before the next collection. Each copies all that is live, so the room
+/// is generous while memory is cheap.
+fn room_for(live: usize) -> usize {
+    (24 * live).clamp(8 << 20, 256 << 20).max(3 * live)
 }
 
 fn array_size(kind: Kind, length: usize) -> usize {
@@ -202,7 +208,7 @@ impl Vm {
             memory::zero(old.start, old.len());
         }
         let live = scan - space.start;
-        let size = live + wanted + LEAST_ROOM.max(live * ROOM_FACTOR);
+        let size = live + wanted + room_for(live);
         heap.limit.set(space.start + size.min(space.size));
         context.top.set(scan);
         context.end.set(scan);
@@ -234,7 +240,12 @@ impl Copier<'_> {
             return Ref(header ^ FORWARDED);
         }
         let (copy, size) = (self.free, size_of_object(self.vm.class_of(object), object));
-        memory::copy(object.at(0), copy, size);
+        // Most objects are small, and a copy of a fixed size needs no call.
+        if size <= SMALL {
+            memory::copy(object.at(0), copy, SMALL)
+        } else {
+            memory::copy(object.at(0), copy, size)
+        }
         poke(object.at(0), Kind::Long, copy as u64 | FORWARDED);
         self.free += size;
         Ref(copy as u64)

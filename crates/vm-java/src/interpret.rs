@@ -12,6 +12,10 @@ use crate::memory::{self, Ref, peek, poke};
 use crate::stack::{Frame, Registers};
 use crate::vm::Vm;
 
+/// How long a caller's own counters keep its callee in the interpreter.
+const LEARNING_CALLS: u32 = 4;
+const LEARNING_TRIPS: u32 = 200;
+
 impl Vm {
     /// Calls `method` itself, whatever the class of its receiver.
     pub fn call(&self, method: &'static Method, args: &[u64]) -> Result<u64> {
@@ -31,7 +35,9 @@ impl Vm {
             return self.call_native(method, native);
         }
         let body = method.body()?;
-        if let Some(outcome) = self.call_compiled(method) {
+        // A caller's own counters must see a few calls, even if others have made the method hot.
+        let is_learning = counters.is_some_and(|own| own.entry_counter().get() < LEARNING_CALLS);
+        if !is_learning && let Some(outcome) = self.call_compiled(method) {
             return outcome;
         }
         counters.inspect(|own| own.record_entry());
@@ -75,6 +81,7 @@ impl Vm {
     ) -> Result<u64> {
         let (r, mut next) = (frame.registers, frame.position.get());
         let shared = Some(frame.method.counters()).filter(|&it| !std::ptr::eq(it, counters));
+        let mut learning_trips = shared.map_or(0, |_| LEARNING_TRIPS);
         loop {
             let position = next as usize;
             frame.position.set(next);
@@ -125,6 +132,7 @@ impl Vm {
                     record!(record_switch(case as u32));
                     next = switch.targets[case];
                 }
+                Op::Loop if learning_trips > 0 => learning_trips -= 1,
                 Op::Loop => match self.replace_on_stack(frame) {
                     Some(Ok(_)) if !frame.replaced.get() => next = frame.position.get(),
                     Some(outcome) => return outcome,

@@ -93,7 +93,7 @@ impl Config {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The time spent on compiling and installing, snapshots of the profile included.
+    /// The CPU time spent on compiling and installing, snapshots of the profile included.
     pub compile_time: Duration,
     /// How many compilations succeeded.
     pub compiled: u64,

@@ -1,6 +1,6 @@
 //! Compiles one method, for any target.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use inlay_jit::front::{History, Parsed, Parser, Request};
 use inlay_jit::ic::{Counters, MethodId, Profile};
@@ -40,7 +40,7 @@ impl<T: Target> Pipeline<T> {
         (method, start): (&'static Method, Option<u32>),
         finish: impl FnOnce(&Code, Parsed<'_>) -> Result<R, String>,
     ) -> Result<R, String> {
-        let started = Instant::now();
+        let started = cpu_time();
         let tries = &method.tier.stored_tries;
         let stored = vm.stored.get().filter(|_| tries.replace(tries.get().saturating_sub(1)) > 0);
         let profile = stored.is_none().then(|| snapshot(vm, method)).flatten();
@@ -61,7 +61,7 @@ impl<T: Target> Pipeline<T> {
             Ok((finish(code, parsed)?, parsed, code.bytes.len()))
         });
         let mut stats = vm.stats.borrow_mut();
-        stats.compile_time += started.elapsed();
+        stats.compile_time += cpu_time() - started;
         let (result, parsed, size) = outcome.inspect_err(|_| stats.failed += 1)?;
         let bodies = parsed.table.methods().filter_map(|id| vm.method(id.0).body.get());
         stats.bytecode_bytes += bodies.map(|body| u64::from(body.size)).sum::<u64>();
@@ -75,6 +75,10 @@ impl<T: Target> Pipeline<T> {
         }
         Ok(result)
     }
+}
+
+fn cpu_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 /// The profiles of `root` and of the methods that it may come to inline, nearest first.
