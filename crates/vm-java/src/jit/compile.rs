@@ -63,7 +63,9 @@ impl<T: Target> Pipeline<T> {
         let mut stats = vm.stats.borrow_mut();
         stats.compile_time += cpu_time() - started;
         let (result, parsed, size) = outcome.inspect_err(|_| stats.failed += 1)?;
-        let bodies = parsed.table.methods().filter_map(|id| vm.method(id.0).body.get());
+        let methods = parsed.table.methods().map(|id| vm.method(id.0));
+        let parsed_methods = methods.filter(|it| it.native.is_none() || it.id == method.id);
+        let bodies = parsed_methods.filter_map(|it| it.body.get());
         stats.bytecode_bytes += bodies.map(|body| u64::from(body.size)).sum::<u64>();
         stats.code_bytes += size as u64;
         stats.compiled += 1;

@@ -75,7 +75,8 @@ impl Translator<'_> {
 impl Methods for Translator<'_> {
     fn info(&mut self, id: MethodId) -> MethodInfo {
         let method = self.0.method(id.0);
-        let body = method.native.is_none().then(|| method.body().ok()).flatten();
+        let body =
+            (method.code.is_some() || method.class.is_spun).then(|| method.body().ok()).flatten();
         let kind = match method.native {
             Some(Native::Full(_)) => MethodKind::Normal,
             Some(_) => MethodKind::Intrinsic,
