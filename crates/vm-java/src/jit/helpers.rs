@@ -7,8 +7,9 @@ use inlay_jit::{
 };
 
 use super::compile::Pipeline;
+use crate::class::Class;
 use crate::error::{Abrupt, Result};
-use crate::memory::{Context, Ref};
+use crate::memory::{self, Context, Ref};
 use crate::native::{Native, copy_array};
 use crate::vm::Vm;
 
@@ -147,6 +148,22 @@ extern "C" fn can_store(vm: &Vm, array: Ref, value: Ref) -> u32 {
 
 /// Returns whether it failed.
 extern "C" fn copy(vm: &Vm, from: Ref, start: i32, to: Ref, at: i32, length: i32) -> u32 {
+    // A negative number becomes too large, so the usual case takes few tests.
+    let [start_index, at_index, count] = [start, at, length].map(|it| it as u32 as usize);
+    if !from.is_null()
+        && !to.is_null()
+        && from.class_id() == to.class_id()
+        && let Some(&Class { kind, .. }) = vm.class_of(from).element
+        && start_index + count <= from.length()
+        && at_index + count <= to.length()
+    {
+        memory::copy(
+            from.element(kind, start_index),
+            to.element(kind, at_index),
+            count << kind.shift(),
+        );
+        return 0;
+    }
     copy_array(vm, (from, start), (to, at), length).is_err().into()
 }
 

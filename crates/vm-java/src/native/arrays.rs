@@ -46,7 +46,7 @@ pub fn copy_array(vm: &Vm, from: (Ref, i32), to: (Ref, i32), length: i32) -> Res
 /// The array class that has this many dimensions more than the class of `mirror`.
 fn array_class(vm: &Vm, mirror: Ref, dimensions: usize) -> Result<&'static Class> {
     let element = vm.mirrored(mirror.non_null()?);
-    let existing = element.name.bytes().take_while(|&byte| byte == b'[').count();
+    let existing = std::iter::successors(element.element, |class| class.element).count();
     if element.name == "void" || dimensions == 0 || existing + dimensions > 255 {
         return Err(raise_plain(ARGUMENT));
     }
