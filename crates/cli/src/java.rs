@@ -16,6 +16,7 @@ use crate::journal::Journal;
 use crate::options::Arch;
 use crate::output;
 use crate::stats::{Stats, milliseconds};
+use crate::tutorial::StressMode;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -40,16 +41,6 @@ pub struct VmOptions {
     /// End standard error with one line of JSON: times, sizes and counts
     #[arg(long)]
     stats: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum StressMode {
-    /// Fail each guard in turn
-    Guards,
-    /// Collect at every allocation
-    Collect,
-    /// Invalidate compiled code whenever it calls the interpreter
-    Invalidate,
 }
 
 #[derive(Args)]

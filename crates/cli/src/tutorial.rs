@@ -38,12 +38,12 @@ pub struct TutorialOptions {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum StressMode {
+pub enum StressMode {
     /// Fail guards in turn
     Guards,
-    /// Collect at every allocation, call and loop head
+    /// Collect as often as the VM can
     Collect,
-    /// Invalidate the calling code at every call
+    /// Invalidate the calling code at calls
     Invalidate,
 }
 

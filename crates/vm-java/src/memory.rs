@@ -160,8 +160,6 @@ pub struct Context {
     pub can_store: Cell<usize>,
     pub copy_array: Cell<usize>,
     pub remainder: Cell<usize>,
-    /// Under stress, how many more guards pass before one fails.
-    pub countdown: Cell<u32>,
     /// The method that compiled code is calling, and its arguments if it is interpreted.
     pub callee: Cell<u32>,
     pub arguments: [Cell<u64>; 256],

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
 use inlay_jit::ic::{Profile, Stored};
@@ -61,7 +62,7 @@ pub type Log = Arc<dyn Fn(&inline::Log, &dyn inline::Names) + Send + Sync>;
 /// Ways to test the compiler. None changes what a program does.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stress {
-    /// Deoptimise at each instruction that could throw, in turn.
+    /// Fail guards in turn.
     pub guards: bool,
     /// Collect at every allocation once the class library has started.
     pub collect: bool,
@@ -147,6 +148,8 @@ pub struct Vm {
     pub compiled: ThreadCell,
     /// The profile that the program started from, which is empty if there was none.
     pub stored: OnceCell<Profile>,
+    /// Under stress, the guard that brings this to zero fails.
+    pub fuse: AtomicU32,
     /// Why compiled frames are unwinding, if that is not for an exception.
     pub stopping: Cell<Option<Box<Abrupt>>>,
     pub started: Instant,
@@ -186,6 +189,7 @@ impl Vm {
             out_of_memory: Cell::new(0),
             raising: Cell::new(0),
             jit: OnceCell::new(),
+            fuse: AtomicU32::new(1),
             compiled: ThreadCell::default(),
             stored: OnceCell::new(),
             stopping: Cell::new(None),

@@ -49,6 +49,7 @@ impl<T: Target> Pipeline<T> {
         let mut request = Request::new(MethodId(method.id), signature);
         (request.start, request.profile, request.history) =
             (start, stored.or(profile.as_ref()), Some(&self.history));
+        request.fuse = vm.config.stress.guards.then_some(&vm.fuse);
         let default = DefaultPolicy::default();
         let policy: &dyn Policy = if vm.config.inline { &default } else { &NoInlining };
 

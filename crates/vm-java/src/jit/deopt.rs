@@ -1,5 +1,7 @@
 //! Finishes, in the interpreter, the frames of code that cannot go on.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use inlay_jit::ic::MethodId;
 use inlay_jit::inline::Location;
 use inlay_jit::{Deopt, DeoptFrame, Finished, Reason, Resume, Thrown};
@@ -16,8 +18,6 @@ use crate::vm::Vm;
 pub fn deoptimize(pinned: &mut Pinned, deopt: Deopt<'_>) -> std::result::Result<Finished, Thrown> {
     let vm = pinned.vm();
     vm.stats.borrow_mut().deopts += 1;
-    // Under stress the distance to the next failure varies, so that it comes to every guard.
-    vm.context().countdown.set((vm.stats.borrow().deopts * 37 % 211) as u32);
     let mut frames = deopt.frames();
     let outcome = vm.learn_from(&deopt).and_then(|()| match vm.stack.top() {
         // Code that was entered at a loop hands its frame back. Interpreting that from here would
@@ -37,8 +37,11 @@ impl Vm {
         let Some(jit) = self.jit.get() else { return Ok(()) };
         let Jit { pipeline, cache, loops, unprepared, .. } = &mut *jit.borrow_mut();
         let (code, site, reason) = (deopt.code(), deopt.location(), deopt.reason());
+        // Under stress the distance to the next failure varies, so that it comes to every guard.
+        let distance = 1 + self.stats.borrow().deopts * 37 % 211;
+        let is_forced = self.fuse.swap(distance as u32, Relaxed) == 0;
         match reason {
-            _ if !cache.is_valid(code) => return Ok(()),
+            _ if is_forced || !cache.is_valid(code) => return Ok(()),
             CHECK | Reason::INVALIDATED => return Ok(()),
             // An instruction that fails to link does so every time.
             UNPREPARED if unprepared.insert(site, ()).is_some() && !self.links(site) => {

@@ -164,15 +164,6 @@ impl Bytecode for Translator<'_> {
         let op = body.ops[site.pos as usize];
         // An instruction that fails to link here is left to the interpreter.
         let _ = self.0.link(method, op, Linking::Quiet);
-        if self.0.config.stress.guards && op.may_throw() {
-            let count = p.b.load(Type::I32, context!(countdown));
-            let (is_due, rest) = (
-                p.b.icmp_imm(IntCond::Eq, count, 0),
-                p.b.binary_imm(inlay_jit::Opcode::Sub, count, 1),
-            );
-            p.deopt_if(is_due, CHECK);
-            p.b.store(rest, context!(countdown));
-        }
         if self.op(p, body, op).is_none() {
             p.deopt(UNPREPARED);
         }
