@@ -156,7 +156,7 @@ needing_a_jdk! {
             assert!(status == 1 && out.contains(message), "{message} is not in {out}");
         };
         fails_with("NoClassDefFoundError: Unsupported$Gone");
-        folder.prints("ctw .");
+        assert_eq!(folder.inlay("ctw .").0, 0);
 
         let whole = fs::read(CLASSES.join("Unsupported$Gone.class")).unwrap();
         let returns_one = whole.windows(2).rposition(|code| code == [0x04, 0xac]).unwrap();
@@ -188,7 +188,11 @@ needing_a_jdk! {
 
     fn where_compiling_starts_changes_no_code() {
         let folder = folder();
-        let list = |range: &str| folder.prints(&format!("ctw {SCALA} --list --stop-at 420 {range}"));
+        let list = |range: &str| {
+            let (status, out, err) = folder.inlay(&format!("ctw {SCALA} --list --stop-at 420 {range}"));
+            assert_eq!(status, 0, "{err}");
+            out
+        };
         let (whole, part) = (list(""), list("--start-at 400"));
         let methods = |list: &str| list[..list.trim_end().rfind('\n').unwrap()].to_owned();
         assert!(part.starts_with("400 ") && part.lines().count() > 50, "{part}");

@@ -119,7 +119,13 @@ impl Translator<'_> {
                 let args = [&[vm], args].concat();
                 let failed =
                     call_leaf(p, context!(copy_array), signature, &args, Some(AliasClass::ANY));
-                p.deopt_if(failed, CHECK);
+                // This is no guard, since a copy that succeeded must never be made again.
+                let (retry, done) = (p.b.label(), p.b.label());
+                p.b.set_cold(retry);
+                p.b.branch(failed, retry, done);
+                p.b.bind(retry);
+                p.deopt(CHECK);
+                p.b.bind(done);
                 None
             }
         };
