@@ -64,7 +64,18 @@ impl<'a> Proof<'a> {
             let moves =
                 store.members(store.get(self.state, location)).any(|vreg| self.can_move(vreg));
             if moves && self.t.locations.binary_search(&location).is_err() {
-                self.put(location, Default::default())?;
+                // A constant that a reference happened to equal is still there.
+                let mut kept = core::mem::take(&mut self.t.members);
+                let store = &self.t.store;
+                kept.clear();
+                kept.extend(
+                    store
+                        .members(store.get(self.state, location))
+                        .filter(|&vreg| !self.can_move(vreg)),
+                )?;
+                let set = self.t.store.set_of(&kept)?;
+                self.t.members = kept;
+                self.put(location, set)?;
             }
         }
         Ok(())

@@ -109,3 +109,20 @@ fn a_handler_sees_only_what_the_call_preserves_and_results_come_first() {
             Span::new(case.out.edits.len() - 1, case.out.edits.len());
     });
 }
+
+#[test]
+fn a_constant_outlives_a_safepoint_though_a_parameter_started_at_it() {
+    let source = "func fast (n: i32) -> ref {
+        jump head(2:ref, n)
+    head(r: ref, i: i32):
+        call runtime @1()
+        same = icmp eq r, 2:ref
+        next = select same, r, 2:ref
+        j = sub i, 1
+        branch j, head(next, j), done
+    done:
+        return next
+    }";
+    let function = super::parse(source);
+    assert_eq!(Case::new(&function).check(&mut super::Checker::default()), Ok(()));
+}
