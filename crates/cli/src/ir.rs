@@ -51,6 +51,7 @@ impl Unit {
         settings.self_check = common.engine.check;
         let symbols: Vec<_> = module.functions().map(|(symbol, _)| symbol).collect();
         settings.stack_limit = Some(StackLimit::Symbol(native::STACK_LIMIT));
+        settings.deopt_stub = Some(native::DEOPT_STUB);
 
         let (mut builder, mut compiler, mut image) =
             (Builder::new(), Compiler::new(target), Image::new());
@@ -85,10 +86,10 @@ impl Unit {
 }
 
 pub fn name(module: &Module, symbol: Symbol) -> &str {
-    module.name(symbol).unwrap_or(if symbol == native::STACK_LIMIT {
-        "stack_limit"
-    } else {
-        "entry"
+    module.name(symbol).unwrap_or(match symbol {
+        native::STACK_LIMIT => "stack_limit",
+        native::DEOPT_STUB => "deopt_stub",
+        _ => "entry",
     })
 }
 

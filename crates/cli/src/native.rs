@@ -18,6 +18,8 @@ use crate::printer::Printer;
 pub const STACK_LIMIT: Symbol = Symbol(u32::MAX);
 /// The function through which Rust calls the entry.
 const CALLER: Symbol = Symbol(u32::MAX - 1);
+/// Only a VM can supply this, so IR that deoptimises compiles but does not run.
+pub const DEOPT_STUB: Symbol = Symbol(u32::MAX - 2);
 
 /// The stack that a program may use, and what is left below that for printing.
 const STACK_BYTES: usize = 64 << 20;
