@@ -42,7 +42,7 @@ pub struct Call<S> {
     pub position: u32,
     /// For a virtual or interface call, the descriptor of the class that it names.
     pub receiver: Option<S>,
-    /// Its one target, if it is fixed and known. A hot method's call of a hot one counts as hot.
+    /// Its one target, if it is fixed and known. A hot method's call of a listed one is as hot as that.
     pub target: Option<MethodId>,
 }
 
@@ -143,8 +143,10 @@ impl TextProfile {
             let mut profile = builder.method(method, symbols.fingerprint(method))?;
             profile.entries(OFTEN);
             for call in &calls {
-                if is_hot(method) && call.target.is_some_and(is_hot) {
-                    profile.call(call.position, OFTEN)?;
+                if let Some(callee) = call.target.and_then(|it| resolved.flags(it))
+                    && is_hot(method)
+                {
+                    profile.call(call.position, if callee.is_hot() { OFTEN } else { 1 })?;
                 }
                 let Some(receiver) = &call.receiver else { continue };
                 for wanted in [Some(receiver.as_ref())].into_iter().chain(is_single.then_some(None))

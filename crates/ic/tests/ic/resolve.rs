@@ -121,6 +121,7 @@ fn matching_rules_unite_their_flags() {
 
     let count = |text| program.resolve(text).profile.method(MethodId(0), 7).unwrap().call_count(7);
     assert!(count("HLMain;->*").is_some() && count("HLMain;->m()V").is_none());
+    assert_eq!(count("HLMain;->m()V\nSLMain;->helper(I)I"), Some(1));
 }
 
 #[test]
