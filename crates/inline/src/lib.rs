@@ -12,6 +12,7 @@ pub mod info;
 mod inliner;
 mod log;
 mod methods;
+mod node;
 mod plan;
 mod policy;
 mod report;

@@ -10,7 +10,7 @@ use core::cmp::Reverse;
 use inlay_base::{Heap, IdVec, Map, OutOfMemory, Vec, id};
 use inlay_ic::MethodId;
 
-use crate::inliner::{Context, Node};
+use crate::node::{Context, Node};
 use crate::{Binding, CallSite, Entry, Location, Methods, Target, Variants, Verdict};
 
 id! {

@@ -1,10 +1,10 @@
-//! Labels, branches and the blocks that they make.
+//! Labels, edges and the blocks that they make.
 //!
 //! A block begins when its label is bound. By then it has all of its forward edges, so its
 //! dominator is known at once, and a label that nothing reaches never becomes a block.
 
 use inlay_base::{Id, IdVec, Limit, Span, Vec, id};
-use inlay_ir::{Block, BlockData, Edge, EdgeData, Inst, Opcode, TrapCode, Type, Value};
+use inlay_ir::{Block, BlockData, Edge, EdgeData, Inst, Opcode, Type, Value};
 
 use crate::builder::{Builder, Step};
 use crate::dominance::Dominance;
@@ -29,17 +29,17 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Incoming {
     pub first: Edge,
-    last: Edge,
+    pub last: Edge,
 }
 
 #[derive(Clone, Copy)]
-struct LabelData {
+pub(crate) struct LabelData {
     kind: Kind,
     cold: bool,
     bound: bool,
     closed: bool,
     block: Block,
-    incoming: Incoming,
+    pub incoming: Incoming,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ pub(crate) struct Flow {
 
 #[derive(Default)]
 pub(crate) struct Control {
-    labels: IdVec<Label, LabelData>,
+    pub labels: IdVec<Label, LabelData>,
     pub flow: IdVec<Block, Flow>,
     pub next_in: IdVec<Edge, Edge>,
     pub dominance: Dominance,
@@ -66,7 +66,7 @@ pub(crate) struct Control {
     pub enclosing: Block,
     /// While an irreducible label is open, no edge may be dropped: it could be the only forward
     /// way into a block that a later edge also reaches.
-    irreducible: u32,
+    pub irreducible: u32,
 }
 
 impl Control {
@@ -148,152 +148,6 @@ impl Builder {
         self.attempt((), |b| b.jump_to(label));
     }
 
-    /// Goes to `then` if the integer `condition` is not zero, and to `otherwise` if it is.
-    pub fn branch(&mut self, condition: Value, then: Label, otherwise: Label) {
-        self.branch_weighted(condition, (then, 0), (otherwise, 0));
-    }
-
-    /// Goes to `then` if the integer `condition` is not zero, and carries on if it is.
-    pub fn branch_if(&mut self, condition: Value, then: Label) {
-        let next = self.label();
-        self.branch(condition, then, next);
-        self.bind(next);
-    }
-
-    /// Goes to `otherwise` if the integer `condition` is zero, and carries on if it is not.
-    pub fn branch_unless(&mut self, condition: Value, otherwise: Label) {
-        let next = self.label();
-        self.branch(condition, next, otherwise);
-        self.bind(next);
-    }
-
-    /// As [`branch`](Self::branch), with how often each side is taken relative to the other.
-    pub fn branch_weighted(
-        &mut self,
-        condition: Value,
-        then: (Label, u32),
-        otherwise: (Label, u32),
-    ) {
-        self.attempt((), |b| {
-            b.check(&Inst::new(Opcode::Branch, Type::I32, [condition]))?;
-            b.label_data("branch", then.0)?;
-            b.label_data("branch", otherwise.0)?;
-            if then.0 == otherwise.0 || !b.is_reachable() {
-                return b.jump_to(then.0);
-            }
-            let (condition, inverted) = b.plain_condition(condition);
-            let (then, otherwise) = if inverted { (otherwise, then) } else { (then, otherwise) };
-            if let Some(bits) = b.decided(condition) {
-                return b.jump_to(if bits != 0 { then.0 } else { otherwise.0 });
-            }
-            b.add_edge("branch", then.0, then.1)?;
-            b.add_edge("branch", otherwise.0, otherwise.1)?;
-            b.end_block(Inst::new(Opcode::Branch, Type::I32, [condition]))
-        });
-    }
-
-    /// Goes to `cases[index]`, or to `default` if the unsigned `i32` is past the last case.
-    pub fn switch(&mut self, index: Value, cases: &[Label], default: Label) {
-        self.weighted_switch(index, cases.iter().copied(), default, core::iter::empty());
-    }
-
-    /// As [`switch`](Self::switch), with how often some labels are reached relative to each other.
-    /// The weights given for one label add up.
-    pub fn switch_weighted(
-        &mut self,
-        index: Value,
-        cases: &[Label],
-        default: Label,
-        weights: &[(Label, u32)],
-    ) {
-        self.weighted_switch(index, cases.iter().copied(), default, weights.iter().copied());
-    }
-
-    pub(crate) fn weighted_switch(
-        &mut self,
-        index: Value,
-        cases: impl Iterator<Item = Label> + Clone,
-        default: Label,
-        weights: impl Iterator<Item = (Label, u32)> + Clone,
-    ) {
-        self.attempt((), |b| {
-            let inst = Inst::new(Opcode::Switch, Type::I32, [index]);
-            b.check(&inst)?;
-            cases
-                .clone()
-                .chain([default])
-                .chain(weights.clone().map(|(label, _)| label))
-                .try_for_each(|case| b.label_data("switch", case).map(drop))?;
-            if let Some(bits) = b.decided(index) {
-                return b.jump_to(cases.clone().nth(bits as usize).unwrap_or(default));
-            }
-            if !b.is_reachable() || cases.clone().all(|case| case == default) {
-                return b.jump_to(default);
-            }
-            let first = b.add_edge("switch", default, 0)?;
-            // Cases with one label share an edge, so block arguments are not repeated.
-            let shared = |data: LabelData| data.incoming.last.some().filter(|&edge| edge >= first);
-            let start = b.func.cases.len();
-            for case in cases {
-                let edge = match shared(b.control.labels[case]) {
-                    Some(edge) => edge,
-                    None => b.add_edge("switch", case, 0)?,
-                };
-                b.within(Limit::Operands, b.func.cases.len() + 1)?;
-                b.body().cases.push((edge.index() - first.index()) as u32)?;
-            }
-            for (label, weight) in weights {
-                let Some(edge) = shared(b.control.labels[label]) else {
-                    return Err(
-                        b.misuse("switch", "a weight is for a label that it does not go to")
-                    );
-                };
-                let total = &mut b.body().edges[edge].weight;
-                *total = total.saturating_add(weight);
-            }
-            b.end_block(inst.with_span(Span::new(start, b.func.cases.len())))
-        });
-    }
-
-    /// Traps.
-    pub fn trap(&mut self, code: TrapCode) {
-        self.attempt((), |b| if b.is_reachable() { b.end_with_trap(code) } else { Ok(()) });
-    }
-
-    /// Traps if the integer `condition` is not zero.
-    pub fn trap_if(&mut self, condition: Value, code: TrapCode) {
-        let inst = Inst::new(Opcode::TrapIf, Type::I32, [condition]).with(code.to_byte().into());
-        self.checked(inst, |b, inst| b.leave_if(inst, Opcode::Trap));
-    }
-
-    /// Appends a `trap_if` or `deopt_if`, or else `always` if its condition is sure to hold.
-    pub(crate) fn leave_if(&mut self, mut inst: Inst, always: Opcode) -> Step<Value> {
-        if let (plain, false) = self.plain_condition(inst.args[0]) {
-            inst.args[0] = plain;
-        }
-        match (self.constant_of(inst.args[0]), self.decided(inst.args[0])) {
-            (Some(0), _) => {}
-            (_, Some(_)) => self.end_block(Inst::new(always, Type::I32, []).with(inst.imm))?,
-            _ => self.number_check(inst)?,
-        }
-        Ok(Value::NONE)
-    }
-
-    /// Ends the block with a `try_call`, and begins the one that it returns to.
-    pub(crate) fn end_with_handler(&mut self, call: Inst, handler: Label) -> Step {
-        let returned = self.label();
-        self.add_edge("try_call", returned, 1)?;
-        self.add_edge("try_call", handler, 0)?;
-        self.end_block(call)?;
-        self.bind_label(returned)
-    }
-
-    /// The constant that decides a branch, if edges may be dropped.
-    #[inline]
-    fn decided(&self, value: Value) -> Option<u64> {
-        self.constant_of(value).filter(|_| self.control.irreducible == 0)
-    }
-
     #[inline]
     fn new_label(&mut self, kind: Kind) -> Label {
         let (block, incoming) = Default::default();
@@ -302,16 +156,12 @@ impl Builder {
     }
 
     #[inline]
-    fn label_data(&mut self, operation: &'static str, label: Label) -> Step<LabelData> {
+    pub(crate) fn label_data(&mut self, operation: &'static str, label: Label) -> Step<LabelData> {
         let data = self.control.labels.lookup(label).copied();
         data.ok_or_else(|| self.misuse(operation, "the label is not one of this function's"))
     }
 
-    fn end_with_trap(&mut self, code: TrapCode) -> Step {
-        self.end_block(Inst::new(Opcode::Trap, Type::I32, []).with(code.to_byte().into()))
-    }
-
-    fn jump_to(&mut self, label: Label) -> Step {
+    pub(crate) fn jump_to(&mut self, label: Label) -> Step {
         if !self.is_reachable() {
             return self.label_data("jump", label).map(drop);
         }
@@ -319,7 +169,12 @@ impl Builder {
         self.end_block(Inst::new(Opcode::Jump, Type::I32, []))
     }
 
-    fn add_edge(&mut self, operation: &'static str, label: Label, weight: u32) -> Step<Edge> {
+    pub(crate) fn add_edge(
+        &mut self,
+        operation: &'static str,
+        label: Label,
+        weight: u32,
+    ) -> Step<Edge> {
         let data = self.label_data(operation, label)?;
         let dominated_by = |block| block != Block::NONE && self.control.dominance.covers(block);
         let rule = match data.kind {
@@ -381,7 +236,7 @@ impl Builder {
         Ok(())
     }
 
-    fn bind_label(&mut self, label: Label) -> Step {
+    pub(crate) fn bind_label(&mut self, label: Label) -> Step {
         let data = self.label_data("bind", label)?;
         if data.bound {
             return Err(self.misuse("bind", "the label is already bound"));

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod branch;
 mod builder;
 mod calls;
 mod control;
