@@ -21,6 +21,19 @@ public class Library {
             show(StrictMath.sin(x), StrictMath.cos(x), StrictMath.tan(x), StrictMath.log(x), StrictMath.exp(-x), StrictMath.pow(x, 1.7),
                 StrictMath.atan2(x, 3), StrictMath.cbrt(x), Math.round(x), Math.floorMod(-7, 3), (float) Math.sin(x), (float) Math.log10(x));
 
+        long logs = 0;
+        for (int i = -1100; i < 1100; i++)
+            logs = logs * 31 + Double.doubleToLongBits(StrictMath.log(Math.scalb(1 + i * i / 1e6, i)) + StrictMath.log(1 + i / 1e9));
+        show(logs, new Random(42).doubles(300).map(StrictMath::log).sum());
+        Set<Long> colliding = new HashSet<>();
+        for (long x = 0; x < 400; x++) colliding.add(x / 20 << 32 | x % 20);
+        show(colliding, switch (colliding.size() + 2147483247) {
+            case 2147483645 -> 'a';
+            case 2147483646 -> 'b';
+            case 2147483647 -> 'c';
+            default -> 'd';
+        });
+
         Random random = new Random(17);
         List<Integer> numbers = new ArrayList<>();
         for (int i = 0; i < 400; i++) numbers.add(random.nextInt(1000));

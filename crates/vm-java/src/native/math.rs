@@ -13,7 +13,7 @@ macro_rules! function {
     };
 }
 
-/// `libm` descends from fdlibm, which `StrictMath` is specified by.
+/// `libm` is as accurate as `Math` must be, but its last bit is not always that of `StrictMath`.
 pub fn math(name: &str, descriptor: &str) -> Option<Native> {
     let is_float = descriptor.ends_with(['F', 'D']);
     Some(match name {
@@ -36,7 +36,7 @@ pub fn math(name: &str, descriptor: &str) -> Option<Native> {
         "sinh" => function!(libm::sinh),
         "cosh" => function!(libm::cosh),
         "tanh" => function!(libm::tanh),
-        "log" => function!(libm::log),
+        "log" => function!(super::log::log),
         "log10" => function!(libm::log10),
         "log1p" => function!(libm::log1p),
         "expm1" => function!(libm::expm1),

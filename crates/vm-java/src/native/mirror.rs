@@ -60,6 +60,18 @@ pub fn class(name: &str, _: &str) -> Option<Native> {
             let name = nesting(this(vm, args))?.and_then(|nesting| nesting.name);
             name.map_or(Ok(0), |name| Ok(vm.string(name)?.0))
         }),
+        // `HashMap` asks for this when it turns a bucket into a tree.
+        "getGenericSignature0" => Full(|vm, args| {
+            let class = this(vm, args);
+            let read = || -> Read<_> {
+                let Some(file) = &class.file else { return Ok(None) };
+                let Some(AttributeContent::Signature(it)) = file.attribute("Signature")? else {
+                    return Ok(None);
+                };
+                Ok(Some(file.text(it.signature())?))
+            };
+            read().map_err(|it| it.at(class))?.map_or(Ok(0), |it| Ok(vm.string(it)?.0))
+        }),
         "getEnclosingMethod0" => Full(enclosing_method),
         "getEnumConstantsShared" => Full(enum_constants),
         "getDeclaredField" => Full(declared_field),

@@ -2,6 +2,7 @@
 //! otherwise need modules or reflection, and intrinsics.
 
 mod arrays;
+mod log;
 mod math;
 mod mirror;
 mod system;
