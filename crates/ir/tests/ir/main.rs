@@ -4,6 +4,7 @@ mod cfg;
 mod docs;
 mod interpret;
 mod scale;
+mod speculation;
 mod text;
 mod verify;
 

@@ -7,6 +7,7 @@ mod calls;
 mod files;
 mod frames;
 mod large;
+mod metadata;
 mod native;
 mod shapes;
 
