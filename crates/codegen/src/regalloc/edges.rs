@@ -27,7 +27,12 @@ impl Pass<'_> {
         self.note_reloads()?;
         self.t.out.moves.clear();
         self.t.out.edge_moves.reset(self.body.edges.len(), Span::default())?;
-        self.body.edges.ids().try_for_each(|edge| self.write_edge(edge))
+        for edge in self.body.edges.ids() {
+            if !self.t.edges[edge].plans.is_empty() {
+                self.write_edge(edge)?;
+            }
+        }
+        Ok(())
     }
 
     /// Lists the moves that `edge` might need. The model holds the registers of its source.
@@ -161,9 +166,6 @@ impl Pass<'_> {
 
     fn write_edge(&mut self, edge: Edge) -> Step {
         let (to, state) = (self.body.edges[edge].to, self.t.edges[edge]);
-        if state.plans.is_empty() {
-            return Ok(());
-        }
         let start = self.t.out.moves.len();
         let mut busy = self.t.blocks[to].needed;
         for index in state.plans.range() {

@@ -121,7 +121,8 @@ impl Pass<'_> {
                 self.pair(arg, param, to, freq);
             }
         }
-        let has_calls = self.m.blocks[block].calls > 0;
+        let (has_calls, has_states) =
+            (self.m.blocks[block].calls > 0, !self.body.states.is_empty());
         for at in self.m.blocks[block].insts.range().rev() {
             let (inst, pos) = (self.m.insts[at], pos_of(at as u32));
             if let Some(transfer) = inst.kind.transfer() {
@@ -131,7 +132,7 @@ impl Pass<'_> {
             if has_calls {
                 self.note_def(inst.dst);
             }
-            if inst.kind.is_exit() {
+            if has_states && inst.kind.is_exit() {
                 // The state is read once the instruction's own sources have been.
                 self.list_state(inst.state(self.body), pos + 1)?;
             }

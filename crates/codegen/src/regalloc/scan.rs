@@ -28,9 +28,6 @@ impl Pass<'_> {
                         self.instruction(at, &mut inst)?;
                         let out = &mut self.m.insts[at as usize];
                         (out.dst_reg, out.src_regs) = (inst.dst_reg, inst.src_regs);
-                        if inst.kind.is_exit() {
-                            self.note_exit(at)?;
-                        }
                     }
                 }
             }
@@ -111,7 +108,7 @@ impl Pass<'_> {
             }
         }
         if inst.dst == VReg::NONE {
-            return Ok(());
+            return if inst.kind.is_exit() { self.note_exit(at) } else { Ok(()) };
         }
 
         if inst.rules.contains(Rules::TIED) && inst.src_regs[0] == inst.src_regs[1] {

@@ -89,13 +89,14 @@ impl<T: Target> Selector<'_, T> {
         self.receive_results(transfer, call, self.arg_bytes(inst))
     }
 
-    #[inline]
+    #[inline(always)]
     fn arg_bytes(&self, call: &Inst) -> u32 {
         let (body, call) = (self.body, &self.body.calls[call.call()]);
         let types = body.list(call.args).iter().map(|&arg| body.ty(arg));
         Assigner::area(&T::REGISTERS.convention(call.conv).args, types)
     }
 
+    #[inline(always)]
     fn receive_results(&mut self, transfer: Transfer, call: Value, arg_bytes: u32) -> Result<()> {
         let carriers = &T::REGISTERS.convention(self.out.machine.transfers[transfer].conv).results;
         let read = |offset| Kind::ReadResult(arg_bytes + offset);

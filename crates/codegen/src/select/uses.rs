@@ -24,6 +24,7 @@ impl Uses {
         self.calls.reset(body.blocks.len(), false)?;
         self.states.reset(body.states.len(), false)?;
         self.work.clear();
+        let has_states = !body.states.is_empty();
         for block in body.blocks.ids() {
             for root in body.blocks[block].insts.ids() {
                 let inst = &body.insts[root];
@@ -31,7 +32,7 @@ impl Uses {
                     continue;
                 }
                 self.calls[block] |= matches!(inst.op, Opcode::Call | Opcode::TryCall);
-                if let Some(state) = inst.state() {
+                if has_states && let Some(state) = inst.state() {
                     self.add_state(body, state)?;
                 }
                 let mut next = Some(root);
