@@ -13,6 +13,8 @@ use crate::workspace::{self, cargo};
 pub const BOUNDS: [&str; 2] = ["guard", "explicit"];
 
 const BUILD: &str = "build --package inlay-cli";
+/// Builds the command with the features that `cargo xtask test` gives it, so that one build serves.
+const BUILD_AS_TESTED: &str = "test --workspace --all-features --no-run --test java";
 
 /// A built `inlay`.
 pub struct Inlay {
@@ -34,8 +36,8 @@ impl Inlay {
     pub fn for_both_architectures() -> Result<[Self; 2]> {
         let cross = Cross::prepare(&[EMULATED.triple])?;
         announce("building inlay for both architectures");
-        cargo(BUILD).run()?;
-        cross.cargo(BUILD, EMULATED.triple)?.run()?;
+        cargo(BUILD_AS_TESTED).run()?;
+        cross.cargo(BUILD_AS_TESTED, EMULATED.triple)?.args(["--exclude", "xtask"]).run()?;
         let mut words = Vec::from(EMULATED.runner().map(OsString::from));
         words.push(cross.target_dir.join(EMULATED.triple).join("debug/inlay").into());
         Ok([Self::native("debug")?, Self { arch: EMULATED.name, words }])
