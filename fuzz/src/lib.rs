@@ -15,8 +15,8 @@ pub fn allocation(module: &Module, variant: u16) -> Result<(), Failure> {
     (settings.self_check, settings.pinned, settings.frame_pointer) = (true, 4, options & 1 == 0);
     let better =
         optimized(module).map_err(|message| Failure { stage: "optimising".into(), message })?;
-    let x86_64 = X86_64 { features: x86_64::Features::from_bits_truncate(features) };
-    let aarch64 = Aarch64 { features: aarch64::Features::from_bits_truncate(features) };
+    let x86_64 = X86_64::new(x86_64::Features::from_bits_truncate(features));
+    let aarch64 = Aarch64::new(aarch64::Features::from_bits_truncate(features));
     compile(x86_64, [module, &better], &settings)?;
     compile(aarch64, [module, &better], &settings)
 }

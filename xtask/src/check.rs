@@ -68,6 +68,12 @@ pub fn test() -> Result<()> {
         let only = ["--test", "java", "--", "--ignored", "programs_"];
         emulated(TEST)?.args(only).envs(jdk.variables()).run()
     });
+    steps.run("soft-float conventions", || {
+        let only = ["--test", "pipeline", "--", "--ignored", "soft_float_"];
+        [cargo(TEST), emulated(TEST)?]
+            .iter_mut()
+            .try_for_each(|tests| tests.args(only).env("INLAY_RUSTC", cross.rustc()).run())
+    });
 
     for triple in BARE_METAL {
         steps.run(&format!("no_std build for {triple}"), || {

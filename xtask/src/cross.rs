@@ -78,6 +78,11 @@ impl Cross {
         Ok(Self { toolchain, target_dir })
     }
 
+    /// The compiler that has those standard libraries.
+    pub fn rustc(&self) -> PathBuf {
+        self.toolchain.as_ref().map_or("rustc".into(), |toolchain| toolchain.join("bin/rustc"))
+    }
+
     /// Cargo, with the space-separated `args`, building for `triple`.
     pub fn cargo(&self, args: &str, triple: &str) -> Result<Command> {
         let mut command = workspace::cargo(args);

@@ -10,20 +10,33 @@
 
 use inlay_ir::{CallConv, Pin, Type};
 
-use crate::Settings;
 use crate::reg::{Reg, RegSet};
+use crate::{Environment, Settings};
 
 /// Registers that carry values in order, by class.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Carriers {
     /// For integers and references.
     pub int: &'static [Reg],
     /// For floats.
     pub float: &'static [Reg],
+    /// Whether floats travel as integers do.
+    pub soft: bool,
+    /// Whether each value uses up a register of both classes.
+    pub positional: bool,
+    /// The bytes at the start of the stack area that are the callee's to use.
+    pub home: u32,
+}
+
+impl Carriers {
+    /// Each class has its own sequence of registers.
+    pub const fn new(int: &'static [Reg], float: &'static [Reg]) -> Self {
+        Self { int, float, soft: false, positional: false, home: 0 }
+    }
 }
 
 /// One calling convention.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Convention {
     /// Where arguments go.
     pub args: Carriers,
@@ -31,6 +44,14 @@ pub struct Convention {
     pub results: Carriers,
     /// What a callee preserves. It includes the pinned registers and the frame pointer.
     pub callee_saved: RegSet,
+}
+
+impl Convention {
+    /// The same convention on a soft-float host.
+    pub const fn soft(mut self) -> Self {
+        (self.args.soft, self.results.soft) = (true, true);
+        self
+    }
 }
 
 /// Registers that one kind of instruction cannot do without. Its other operands avoid them, and its
@@ -50,6 +71,8 @@ pub struct Fixed {
 pub struct Registers {
     /// What the allocator may use, unless it is pinned or links the frames.
     pub allocatable: RegSet,
+    /// What an [`Environment`] may reserve.
+    pub reservable: RegSet,
     /// The registers to try first for a value with no other preference.
     pub preferred: RegSet,
     /// The frame pointer.
@@ -63,16 +86,19 @@ pub struct Registers {
     pub c: Convention,
     /// Inlay's own convention.
     pub fast: Convention,
+    /// Where a `runtime` call passes its values. It is the same in every environment.
+    pub runtime: Convention,
     /// The table that [`Rules::fixed`](crate::machine::Rules::fixed) indexes.
     pub fixed: &'static [Fixed],
 }
 
 impl Registers {
-    /// The tables of a convention. A `runtime` call passes values as C does, but preserves more.
+    /// The tables of a convention. A `runtime` call preserves more than its table says.
     #[inline]
     pub fn convention(&self, conv: CallConv) -> &Convention {
         match conv {
-            CallConv::C | CallConv::Runtime => &self.c,
+            CallConv::C => &self.c,
+            CallConv::Runtime => &self.runtime,
             CallConv::Fast => &self.fast,
         }
     }
@@ -87,10 +113,16 @@ impl Registers {
         RegSet::of(&self.pins[..self.pins.len().min(settings.pinned.into())])
     }
 
+    /// What code may touch in this environment.
+    pub(crate) fn permitted(&self, env: &Environment) -> RegSet {
+        let vectors = if env.general_only { RegSet::FLOAT } else { RegSet::EMPTY };
+        self.allocatable - env.reserved - vectors
+    }
+
     /// What the allocator may use under these settings.
-    pub(crate) fn available(&self, settings: &Settings) -> RegSet {
+    pub(crate) fn available(&self, env: &Environment, settings: &Settings) -> RegSet {
         let link = if settings.frame_pointer { self.frame_pointer } else { Reg::NONE };
-        self.allocatable - self.pinned(settings) - link
+        self.permitted(env) - self.pinned(settings) - link
     }
 }
 
@@ -104,20 +136,24 @@ pub(crate) enum Passed {
 
 /// Hands out places to the values of one list.
 pub(crate) struct Assigner {
-    int: &'static [Reg],
-    float: &'static [Reg],
+    /// The registers that are left.
+    rest: Carriers,
     stack: u32,
 }
 
 impl Assigner {
     #[inline]
     pub fn new(carriers: &Carriers) -> Self {
-        Self { int: carriers.int, float: carriers.float, stack: 0 }
+        Self { rest: *carriers, stack: carriers.home }
     }
 
     #[inline]
     pub fn next(&mut self, ty: Type) -> Passed {
-        let regs = if ty.is_float() { &mut self.float } else { &mut self.int };
+        let Carriers { int, float, soft, positional, .. } = &mut self.rest;
+        let (regs, others) = if ty.is_float() && !*soft { (float, int) } else { (int, float) };
+        if *positional {
+            others.split_off_first();
+        }
         regs.split_off_first().map(|&reg| Passed::Reg(reg)).unwrap_or_else(|| {
             let offset = self.stack;
             self.stack = offset.saturating_add(8).min(1 << 28);

@@ -118,6 +118,11 @@ impl Asm {
         }
     }
 
+    /// How many bytes have been appended.
+    pub fn position(&self) -> usize {
+        self.len
+    }
+
     /// A label that is not bound yet.
     #[inline]
     pub fn label(&mut self) -> Label {

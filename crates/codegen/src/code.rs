@@ -22,6 +22,8 @@ pub struct Code {
     pub frame_bytes: u32,
     /// What [`Metadata`] reads. It is empty if there are no sites and no positions.
     pub metadata: Vec<u8>,
+    /// How a call reaches a symbol that is too far away.
+    pub veneer: Veneer,
 }
 
 impl Code {
@@ -79,9 +81,19 @@ pub struct TrapSite {
     pub pos: SourcePos,
 }
 
+/// A kind of jump that a linker adds, from the weaker to the stronger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Veneer {
+    /// An indirect jump.
+    #[default]
+    Plain,
+    /// A [retpoline](crate::Indirect::Retpoline), on a target that has those.
+    Retpoline,
+}
+
 /// The part of a target that a linker needs.
 pub trait Relocate {
-    /// The size of a veneer, which is placed at a multiple of eight.
+    /// The room for a veneer, which is placed at a multiple of eight.
     const VENEER_BYTES: usize;
 
     /// Makes the reference that starts `place`, and will run at `address`, refer to `target`.
@@ -90,5 +102,5 @@ pub trait Relocate {
     fn patch(kind: RelocKind, place: &mut [u8], address: u64, target: u64) -> bool;
 
     /// Writes a jump that reaches `target` from anywhere and keeps every argument register.
-    fn write_veneer(place: &mut [u8], target: u64);
+    fn write_veneer(kind: Veneer, place: &mut [u8], target: u64);
 }

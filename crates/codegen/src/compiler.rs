@@ -8,7 +8,7 @@ use crate::emit::Emitter;
 use crate::flow::Flow;
 use crate::regalloc::{Allocator, Checker, Input};
 use crate::select::{Selection, Uses};
-use crate::{Code, Settings, Target};
+use crate::{Code, Environment, Settings, Target};
 
 /// A step of the pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl<T: Target> Compiler<T> {
         settings: &Settings,
         finished: &mut dyn FnMut(Stage),
     ) -> Result<&Code> {
-        admit::<T>(function, settings)?;
+        admit(&self.target, function, settings)?;
         if settings.self_check {
             self.verifier.verify(function)?;
         }
@@ -103,12 +103,12 @@ impl<T: Target> Compiler<T> {
         self.selection.select(self.target, function, &mut self.uses, settings)?;
         finished(Stage::Select);
 
-        let (registers, flow) = (T::REGISTERS, &self.flow);
+        let (registers, flow) = (self.target.registers(), &self.flow);
         let input = Input {
             body: function,
             flow,
             registers,
-            available: registers.available(settings),
+            available: registers.available(self.target.env(), settings),
             limits: &settings.limits,
         };
         let allocation = self.allocator.allocate(input, &mut self.selection.machine)?;
@@ -136,15 +136,17 @@ impl<T: Target> Compiler<T> {
     /// It is the only way into Rust code that collects, throws, deoptimises, walks the stack or calls
     /// compiled code that does. The code stays valid until the next function.
     pub fn runtime_stub(&mut self, helper: Symbol, settings: &Settings) -> Result<&Code> {
+        Environment::check(&self.target, T::REGISTERS.pinned(settings))?;
         let asm = &mut self.emitter.assembly.asm;
         asm.clear();
         self.code.frame_bytes = crate::stub::write(self.target, asm, helper);
+        self.code.veneer = self.target.env().veneer();
         asm.finish::<T>(&settings.limits, &mut self.code)?;
         Ok(&self.code)
     }
 }
 
-fn admit<T: Target>(function: &Function, settings: &Settings) -> Result<()> {
+fn admit<T: Target>(target: &T, function: &Function, settings: &Settings) -> Result<()> {
     let refuse = |cause| Err(Error::Invalid { operation: "compile", cause });
     if function.blocks.is_empty() {
         return refuse("the function is empty");
@@ -152,6 +154,8 @@ fn admit<T: Target>(function: &Function, settings: &Settings) -> Result<()> {
     if usize::from(settings.pinned) > T::REGISTERS.pins.len() {
         return refuse("at most four registers can be pinned");
     }
+    Environment::check(target, T::REGISTERS.pinned(settings))?;
+    Environment::admit(target, function)?;
     settings.limits.check(Limit::Instructions, function.insts.len())?;
     settings.limits.check(Limit::Blocks, function.blocks.len())
 }

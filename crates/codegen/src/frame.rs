@@ -18,7 +18,7 @@ use inlay_ir::{Body, CallConv, Slot};
 use crate::machine::Machine;
 use crate::reg::{Reg, RegSet};
 use crate::regalloc::Allocation;
-use crate::{STACK_SLACK, Settings, StackLimit, Target};
+use crate::{Environment, STACK_SLACK, Settings, StackLimit, Target};
 
 /// The smallest guard region that a stack may have. No frame skips that far untouched.
 pub const PROBE_BYTES: u32 = 4096;
@@ -49,10 +49,19 @@ pub struct Frame {
     pub popped: u32,
     /// The limit to check, if this function needs the check.
     pub limit: Option<StackLimit>,
+    /// Whether the function, and any that it jumps to, starts with a landing pad.
+    pub padded: bool,
+    /// Whether to sign the return address if it is stored, on a target that can.
+    pub signed: bool,
     pub(crate) spills: u32,
 }
 
 impl Frame {
+    /// An empty frame, with the mitigations of `env`.
+    pub(crate) fn hardened(env: &Environment) -> Self {
+        Self { padded: env.landing_pads, signed: env.sign_returns, ..Self::default() }
+    }
+
     /// Whether the frame may be built before the limit is checked.
     pub fn is_small(&self) -> bool {
         self.size <= STACK_SLACK / 2
@@ -67,13 +76,14 @@ impl Frame {
 
     /// Lays out the frame, and records where each stack slot went.
     pub(crate) fn new<T: Target>(
+        target: &T,
         body: &Body,
         machine: &Machine,
         allocation: &Allocation,
         settings: &Settings,
         slot_offsets: &mut IdVec<Slot, u32>,
     ) -> Result<Self> {
-        let registers = T::REGISTERS;
+        let registers = target.registers();
         let mut saved = allocation.written & registers.convention(body.conv).callee_saved;
         if body.conv == CallConv::C && machine.changes_pins {
             saved |= registers.pinned(settings);
@@ -96,7 +106,7 @@ impl Frame {
             linked: settings.frame_pointer && (needs_stack || !saved.is_empty()),
             calls: machine.calls,
             spills,
-            ..Self::default()
+            ..Self::hardened(target.env())
         };
         if needs_stack {
             frame.reserve::<T>(end as u32);

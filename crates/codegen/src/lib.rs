@@ -12,6 +12,7 @@ pub mod asm;
 mod code;
 mod compiler;
 mod emit;
+mod environment;
 mod flow;
 pub mod frame;
 pub mod machine;
@@ -23,7 +24,8 @@ mod settings;
 mod stub;
 mod target;
 
-pub use code::{Code, Reloc, RelocKind, Relocate, TrapSite};
+pub use code::{Code, Reloc, RelocKind, Relocate, TrapSite, Veneer};
 pub use compiler::{Compiler, Stage};
+pub use environment::{Abi, Environment, Indirect};
 pub use settings::{STACK_SLACK, Settings, StackLimit};
 pub use target::{Callee, Operands, Place, Source, Target};

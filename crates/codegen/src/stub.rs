@@ -7,14 +7,15 @@ use inlay_ir::{Symbol, Type};
 use crate::asm::Asm;
 use crate::frame::{Frame, Saved};
 use crate::metadata::Dump;
-use crate::reg::{Reg, RegSet};
+use crate::reg::Reg;
 use crate::{Callee, Place, Source, Target};
 
-/// Writes a stub whose [`Dump`] lies at its stack pointer, and returns the size of its frame.
+/// Writes a stub whose frame holds a [`Dump`], and returns the size of its frame.
 pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 {
-    let registers = T::REGISTERS;
-    let mut frame = Frame { linked: true, calls: true, ..Frame::default() };
-    frame.reserve::<T>(size_of::<Dump>() as u32);
+    let (registers, env) = (target.registers(), target.env());
+    let mut frame = Frame { linked: true, calls: true, ..Frame::hardened(env) };
+    let dump = registers.c.args.home;
+    frame.reserve::<T>(dump + size_of::<Dump>() as u32);
     let (link, spare) = (registers.frame_pointer, registers.callee);
     let (mut saved_link, mut return_address) = (0, 0);
     T::saved_places(&frame, |what, offset| match what {
@@ -22,7 +23,7 @@ pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 
         Saved::ReturnAddress => return_address = offset,
     });
 
-    let field = |offset: usize| Place::Stack(offset as u32);
+    let field = |offset: usize| Place::Stack(dump + offset as u32);
     let entry = |reg: Reg| field(offset_of!(Dump, registers) + 8 * reg.index());
     let copy = |asm: &mut Asm, reg: Reg, to, from| {
         target.copy(asm, if reg.is_float() { Type::F64 } else { Type::I64 }, to, from, false);
@@ -37,7 +38,7 @@ pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 
 
     asm.align(T::FUNCTION_ALIGN);
     target.prologue(asm, &frame);
-    let dumped = (registers.allocatable | RegSet::of(&registers.pins)) - link;
+    let dumped = registers.permitted(env) - link;
     dumped.iter().for_each(|reg| store(asm, reg, entry(reg)));
     through_spare(asm, entry(link), on_stack(saved_link));
     through_spare(asm, field(offset_of!(Dump, return_address)), on_stack(return_address));
@@ -46,7 +47,7 @@ pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 
     store(asm, spare, field(offset_of!(Dump, resume_stack_pointer)));
 
     let argument = registers.c.args.int[0];
-    copy(asm, argument, Place::Reg(argument), Source::FrameAddr(0));
+    copy(asm, argument, Place::Reg(argument), Source::FrameAddr(dump));
     target.call(asm, Callee::Direct(helper));
 
     let throw = asm.label();
@@ -59,6 +60,6 @@ pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 
 
     asm.bind(throw);
     load(asm, link, entry(link));
-    target.resume(asm, offset_of!(Dump, resume_stack_pointer) as u32);
+    target.resume(asm, dump + offset_of!(Dump, resume_stack_pointer) as u32);
     frame.size
 }

@@ -4,13 +4,13 @@ use core::fmt::Debug;
 
 use inlay_ir::{Symbol, Type, Value};
 
-use crate::Relocate;
 use crate::abi::Registers;
 use crate::asm::{Asm, Label};
 use crate::frame::{Frame, Saved};
 use crate::machine::VReg;
 use crate::reg::Reg;
 use crate::select::{Selector, Test};
+use crate::{Environment, Relocate};
 
 /// The registers that the allocator gave one instruction.
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +66,11 @@ pub trait Target: Relocate + Copy {
 
     /// The usual name of the architecture.
     const NAME: &'static str;
-    /// Its registers and conventions.
+    /// Its registers and conventions in [`Environment::HOSTED`]. The pins, the frame pointer and the
+    /// `runtime` convention are the same in all.
     const REGISTERS: &'static Registers;
+    /// The alignment that the stack has whatever the environment says.
+    const LEAST_STACK_ALIGN: u32;
     /// The scratch registers that [`Self::switch`] gets as sources 1 and 2.
     const SWITCH_SCRATCH: [VReg; 2];
     /// The alignment of a function's entry.
@@ -75,8 +78,21 @@ pub trait Target: Relocate + Copy {
     /// The alignment of the head of a hot loop.
     const LOOP_ALIGN: u32;
 
-    /// Selects instructions for `value`, which is arithmetic, a comparison, a `select`, a load, a
-    /// store, or a conversion other than `zext`, `wrap` and `refcast`.
+    /// Where its code will run.
+    fn env(&self) -> &Environment;
+
+    /// The same processor in another environment.
+    #[must_use]
+    fn with_env(self, env: Environment) -> Self;
+
+    /// Its registers and conventions in that environment.
+    fn registers(&self) -> &'static Registers;
+
+    /// Selects a copy of the bits of `src` to `dst`, which has type `ty` and is of the other class.
+    fn select_bitcast(s: &mut Selector<'_, Self>, ty: Type, dst: VReg, src: VReg);
+
+    /// Selects instructions for `value`, which is arithmetic, a comparison, a choice, an access to
+    /// memory, a fence, or a conversion other than `zext`, `wrap` and `refcast`.
     fn select(&self, s: &mut Selector<'_, Self>, value: Value);
 
     /// Selects whatever must precede a branch that is taken if `condition` is not zero.
@@ -98,6 +114,14 @@ pub trait Target: Relocate + Copy {
 
     /// Goes to the case that source 0 indexes, or to `default` if it is past the last.
     fn switch(&self, asm: &mut Asm, operands: Operands, cases: &[Label], default: Label);
+
+    /// Whether [`Self::switch`] reaches its cases by an indirect jump.
+    fn uses_jump_tables(&self) -> bool {
+        true
+    }
+
+    /// The instruction that lets an indirect jump arrive here.
+    fn landing_pad(&self, asm: &mut Asm);
 
     /// The size of the branch that was given to [`Asm::branch`] as `code`, when its label is
     /// `distance` bytes from its start. The size never grows as the distance shrinks.

@@ -72,7 +72,7 @@ named_enum! {
     /// How a function takes arguments and returns results.
     #[derive(Default)]
     CallConv {
-        /// The platform's C convention, for calls to and from Rust: System V or AAPCS64.
+        /// The platform's C convention, for calls to and from Rust.
         #[default]
         C = "c",
         /// Inlay's own convention, with any number of results and with tail calls.
@@ -111,7 +111,7 @@ impl<'a> Signature<'a> {
     }
 
     /// Checks that the convention can return these results. The pairs that C allows are the
-    /// two-field structs that every supported ABI returns in two registers.
+    /// two-field structs that System V and AAPCS64 return in two registers.
     pub fn check(&self) -> Result<(), &'static str> {
         use Type::{F64, I64, Ref};
         let fits =

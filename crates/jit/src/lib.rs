@@ -13,9 +13,10 @@
 #![forbid(unsafe_code)]
 
 pub use inlay_base::{self as base, Error, Id, Limit, Limits, OutOfMemory, Result};
+pub use inlay_codegen::reg::{Reg, RegSet};
 pub use inlay_codegen::{
-    Code, Compiler, Reloc, RelocKind, Relocate, STACK_SLACK, Settings, StackLimit, Stage, Target,
-    TrapSite, metadata,
+    Abi, Code, Compiler, Environment, Indirect, Reloc, RelocKind, Relocate, STACK_SLACK, Settings,
+    StackLimit, Stage, Target, TrapSite, Veneer, metadata,
 };
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};

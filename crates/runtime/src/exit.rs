@@ -12,8 +12,7 @@ use crate::walk::{self, register};
 use crate::{CodeCache, CodeMemory, Host, InstallError, VmContext};
 
 const REGISTERS: &Registers = Host::REGISTERS;
-/// A `runtime` call passes its values as C does.
-const RUNTIME: &Convention = &REGISTERS.c;
+const RUNTIME: &Convention = &REGISTERS.runtime;
 
 /// An exception is on its way to a handler. The exception itself is the VM's to keep, as a rule in
 /// its [`VmContext`].

@@ -6,7 +6,7 @@
 //! lies outside it, and linking uses a veneer only where a direct call does not reach.
 
 use inlay_base::{Map, Vec};
-use inlay_codegen::{Code, Reloc, RelocKind, Relocate, TrapSite};
+use inlay_codegen::{Code, Reloc, RelocKind, Relocate, TrapSite, Veneer};
 use inlay_ir::Symbol;
 
 use crate::{Host, InstallError};
@@ -28,6 +28,8 @@ pub struct Image {
     bytes: Vec<u8>,
     align: u32,
     links: Vec<Link>,
+    /// The strongest kind that any function asks for.
+    veneer: Veneer,
     traps: Vec<TrapSite>,
     offsets: Map<Symbol, u32>,
     /// The first byte of the open section.
@@ -74,6 +76,7 @@ impl Image {
         self.links.clear();
         self.traps.clear();
         self.offsets.clear();
+        self.veneer = Veneer::default();
         (self.align, self.section_start, self.section_links) = (0, 0, 0);
     }
 
@@ -119,6 +122,7 @@ impl Image {
         self.traps
             .extend(code.traps.iter().map(|&at| TrapSite { offset: base + at.offset, ..at }))?;
         self.raise_align(code.align);
+        self.veneer = self.veneer.max(code.veneer);
         Ok(base)
     }
 
@@ -168,7 +172,7 @@ impl Image {
             if veneer == 0 || !patch(address(veneer)) {
                 return Err(InstallError::Malformed("a relocation cannot be encoded"));
             }
-            Host::write_veneer(&mut self.bytes[veneer as usize..], target);
+            Host::write_veneer(self.veneer, &mut self.bytes[veneer as usize..], target);
         }
         Ok(&self.bytes)
     }

@@ -91,6 +91,7 @@ impl<'a> Iterator for Segment<'a> {
     #[inline]
     fn next(&mut self) -> Option<Frame<'a>> {
         let (return_address, arguments_end) = self.next.take()?;
+        let return_address = crate::host::strip_signature(return_address);
         // SAFETY: code with a frame is not freed. A call can be the last thing in a function.
         let record = unsafe { self.root.find(return_address - 1) };
         let record = record.unwrap_or_else(|| lost(return_address, "is not in this cache"));

@@ -8,7 +8,7 @@ use inlay_ir::verify::Verifier;
 use inlay_ir::{Function, Module, Symbol, text};
 use inlay_jit::aarch64::{self, Aarch64};
 use inlay_jit::x86_64::{self, X86_64};
-use inlay_jit::{Builder, detect_host};
+use inlay_jit::{Builder, Environment, Indirect, Reg, RegSet, Target, detect_host};
 
 use crate::contract::Outcome;
 use crate::{compile, interpret};
@@ -61,7 +61,7 @@ pub(crate) fn expected(module: &Module) -> Result<Outcome, Failure> {
 
 /// Every check.
 pub fn all(module: &Module, variant: u16) -> Result<(), Failure> {
-    [round_trip, optimizer, x86_64_code, aarch64_code]
+    [round_trip, optimizer, x86_64_code, aarch64_code, hardened_code]
         .iter()
         .try_for_each(|check: &Check| check(module, variant))
 }
@@ -95,14 +95,42 @@ fn host<T: Copy + 'static>() -> Option<T> {
 pub fn x86_64_code(module: &Module, variant: u16) -> Result<(), Failure> {
     let (chosen, host) = (x86_64::Features::from_bits_truncate((variant >> 8).into()), host());
     let features = host.map_or(chosen, |host: X86_64| chosen & host.features);
-    compile::check(X86_64 { features }, host.is_some(), module, variant)
+    compile::check(X86_64::new(features), host.is_some(), module, variant)
 }
 
 /// As [`x86_64_code`], for AArch64.
 pub fn aarch64_code(module: &Module, variant: u16) -> Result<(), Failure> {
     let (chosen, host) = (aarch64::Features::from_bits_truncate((variant >> 8).into()), host());
     let features = host.map_or(chosen, |host: Aarch64| chosen & host.features);
-    compile::check(Aarch64 { features }, host.is_some(), module, variant)
+    compile::check(Aarch64::new(features), host.is_some(), module, variant)
+}
+
+/// As [`x86_64_code`] and [`aarch64_code`], in the environment that [`hardened`] chooses.
+pub fn hardened_code(module: &Module, variant: u16) -> Result<(), Failure> {
+    fn check<T: Target + Default + fmt::Debug + 'static>(
+        module: &Module,
+        variant: u16,
+    ) -> Result<(), Failure> {
+        let target = hardened(host().unwrap_or(T::default()), variant);
+        compile::check(target, host::<T>().is_some(), module, variant)
+    }
+    check::<X86_64>(module, variant).and_then(|()| check::<Aarch64>(module, variant))
+}
+
+/// `target` with the restrictions and mitigations that `variant` chooses, of those under which any
+/// module can run here.
+pub fn hardened<T: Target>(target: T, variant: u16) -> T {
+    let mut rng = fastrand::Rng::with_seed(variant.into());
+    let mut env: Environment = *target.env();
+    (env.strict_align, env.landing_pads) = (rng.bool(), rng.bool());
+    (env.sign_returns, env.confine) = (rng.bool(), rng.bool());
+    env.indirect = if rng.bool() { Indirect::Retpoline } else { Indirect::Plain };
+    env.blinding = rng.bool().then(|| rng.u64(..));
+    let spare = T::REGISTERS.reservable - RegSet::of(&T::REGISTERS.pins);
+    let reserved: Vec<Reg> =
+        spare.iter().filter(|_| variant.is_multiple_of(3) || rng.bool()).collect();
+    env.reserved = RegSet::of(&reserved);
+    target.with_env(env)
 }
 
 /// A module with the same symbols, and an optimised copy of each function.

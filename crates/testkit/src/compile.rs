@@ -79,7 +79,7 @@ pub(crate) fn check<T: Target + std::fmt::Debug>(
         #[cfg(target_os = "linux")]
         if native {
             stage(&name("running"), || {
-                crate::native::run(module, &codes, &settings)?.check(&expected)
+                crate::native::run(module, &codes, &settings, *target.env())?.check(&expected)
             })?;
         }
     }

@@ -28,6 +28,12 @@ fn aarch64_code_keeps_meaning() {
 }
 
 #[test]
+fn hardened_code_keeps_meaning() {
+    run_seeds(1000..1100, 20, check::hardened_code);
+    run_seeds(1100..1150, 100, check::hardened_code);
+}
+
+#[test]
 fn a_failure_shrinks_to_little_more_than_its_cause() {
     let dislikes_bswap: check::Check = |module, _| {
         check::round_trip(module, 0)?;

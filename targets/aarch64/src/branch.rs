@@ -71,8 +71,8 @@ pub fn write(word: Word, distance: i32, place: &mut [u8]) {
     }
 }
 
-/// Jumps through a table that follows the jump.
-pub fn switch(asm: &mut Asm, index: Reg, cases: &[Label], default: Label) {
+/// Jumps through a table that follows the jump. With `confine`, speculation stays in the table too.
+pub fn switch(asm: &mut Asm, mut index: Reg, cases: &[Label], default: Label, confine: bool) {
     match immediate::arithmetic(cases.len() as u64) {
         Some(field) => SUBS.immediate(field).n(index).put(asm),
         None => {
@@ -81,6 +81,11 @@ pub fn switch(asm: &mut Asm, index: Reg, cases: &[Label], default: Label) {
         }
     }
     branch(asm, Word::branch_if(Cc::HS), default);
+    if confine {
+        CSEL.when(Cc::LO).d(X17).n(index).put(asm);
+        CSDB.put(asm);
+        index = X17;
+    }
     aimed(ADR.d(X16), 16).put(asm);
     Word::load(Type::I64, Access::S32)
         .d(X17)

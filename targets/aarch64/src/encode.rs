@@ -9,6 +9,7 @@ use crate::branch::branch;
 use crate::indexed::indexed_access;
 use crate::moves::access;
 use crate::registers::X17;
+use crate::unaligned::checked_access;
 use crate::word::*;
 
 /// A selected operation.
@@ -34,8 +35,17 @@ pub struct MemoryOp {
     pub extend: Extension,
     pub shift: u8,
     pub trap: Option<TrapCode>,
-    /// Whether another access soon adds an offset to the same base and index.
-    pub recurs: bool,
+    pub way: Way,
+}
+
+/// What the encoder should know of an access's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    Plain,
+    /// Another access soon adds an offset to the same base and index.
+    Recurs,
+    /// It may be unaligned, where that would fault. The access is of an integer.
+    Checked,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +61,7 @@ pub struct Division {
 pub fn encode(asm: &mut Asm, op: &Op, Operands { dst, src: [a, b, c], .. }: Operands) {
     match op {
         Op::Plain(word) => word.d(dst).n(a).m(b).a(c).put(asm),
+        Op::Access(op) if op.way == Way::Checked => checked_access(asm, op, dst, [a, b, c]),
         Op::Access(op) => {
             let (word, base) = op.word.n(a).d(dst).d(c).without_base();
             match b.some() {

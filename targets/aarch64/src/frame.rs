@@ -32,6 +32,11 @@ fn has_record(frame: &Frame) -> bool {
     frame.linked || frame.calls
 }
 
+/// A return address that stays in its register needs no signature.
+fn signs(frame: &Frame) -> bool {
+    frame.signed && has_record(frame)
+}
+
 pub fn saved_bytes(frame: &Frame) -> u32 {
     16 * u32::from(has_record(frame)) + (8 * frame.saved.size()).next_multiple_of(16)
 }
@@ -79,6 +84,12 @@ pub fn saved_places(frame: &Frame, mut visit: impl FnMut(Saved, u32)) {
 }
 
 pub fn prologue(asm: &mut Asm, frame: &Frame) {
+    // A call may land on `paciasp` too.
+    if signs(frame) {
+        PACIASP.put(asm);
+    } else if frame.padded {
+        BTI_C.put(asm);
+    }
     let (early, late) = if frame.is_small() { (None, frame.limit) } else { (frame.limit, None) };
     if let Some(limit) = early {
         // Comparing the room that is left, rather than a lowered pointer, cannot wrap around.
@@ -151,6 +162,9 @@ fn epilogue(asm: &mut Asm, frame: &Frame) {
         saves.for_each(|save| save.transfer(asm, true, SP, save.offset, Update::Never));
         lowest.transfer(asm, true, SP, saved_bytes(frame) as i32, Update::After);
     }
+    if signs(frame) {
+        AUTIASP.put(asm);
+    }
     add_offset(asm, SP, SP, frame.popped as i32);
 }
 
@@ -190,11 +204,23 @@ pub fn tail_call(asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32) {
             add_offset(asm, X16, SP, frame.locals as i32);
             saves(frame).for_each(|save| save.transfer(asm, true, X16, save.offset, Update::Never));
         }
+        if signs(frame) {
+            // The stack pointer will never be what it was at the signing.
+            add_offset(asm, X16, SP, frame.size as i32);
+            ORR.wide().d(X17).m(LR).put(asm);
+            AUTIA1716.put(asm);
+            ORR.wide().d(LR).m(X17).put(asm);
+        }
         let rise = frame.size + frame.popped - arg_bytes;
         for offset in (0..arg_bytes).step_by(8).rev() {
             copy(asm, Type::I64, Place::Stack(rise + offset), Source::Place(Place::Stack(offset)));
         }
         add_offset(asm, SP, SP, rise as i32);
+    }
+    if frame.padded && callee == Callee::Indirect {
+        // A function's pad admits a jump only through x16 or x17.
+        ORR.wide().d(X16).m(REGISTERS.callee).put(asm);
+        return BR.n(X16).put(asm);
     }
     go_to(asm, callee, B, BR);
 }

@@ -2,6 +2,7 @@
 
 use core::arch::asm;
 
+use crate::cache::{Step, publish};
 use crate::{Aarch64, Features};
 
 /// Whether instruction caches follow writes, from any core, with no maintenance.
@@ -9,9 +10,7 @@ pub const COHERENT_CACHES: bool = false;
 
 /// The target with every extension that this processor and its operating system support.
 pub fn detect() -> Aarch64 {
-    Aarch64 {
-        features: if cfg!(target_feature = "neon") { Features::SIMD } else { Features::empty() },
-    }
+    Aarch64::new(if cfg!(target_feature = "neon") { Features::SIMD } else { Features::empty() })
 }
 
 /// Lets this core run, at `run`, the `len` bytes just stored at `write`. Every other core must
@@ -25,23 +24,22 @@ pub unsafe fn sync_code(write: usize, run: usize, len: usize) {
     unsafe {
         let cache_type: usize;
         asm!("mrs {}, ctr_el0", out(reg) cache_type, options(nostack, preserves_flags));
-        for line in lines(write, len, cache_type >> 16) {
-            asm!("dc cvau, {}", in(reg) line, options(nostack, preserves_flags));
-        }
-        asm!("dsb ish", options(nostack, preserves_flags));
-        for line in lines(run, len, cache_type) {
-            asm!("ic ivau, {}", in(reg) line, options(nostack, preserves_flags));
-        }
-        asm!("dsb ish", "isb", options(nostack, preserves_flags));
+        publish(write, run, len, cache_type, |step| match step {
+            Step::Clean(line) => asm!("dc cvau, {}", in(reg) line, options(nostack)),
+            Step::Invalidate(line) => asm!("ic ivau, {}", in(reg) line, options(nostack)),
+            Step::Complete => asm!("dsb ish", options(nostack)),
+            Step::Refetch => asm!("isb", options(nostack)),
+        });
     }
 }
 
-/// The cache lines that a range touches. The low four bits of `field` are the logarithm of the
-/// words in a line.
-fn lines(start: usize, len: usize, field: usize) -> impl Iterator<Item = usize> {
-    let line = 4 << (field & 15);
-    let skew = start % line;
-    (0..skew + len).step_by(line).map(move |offset| start - skew + offset)
+/// The address in a return address that code has stored, signed or not.
+#[inline(always)]
+pub fn strip_signature(mut address: usize) -> usize {
+    // SAFETY: this is `xpaclri`, which changes only the link register, and does nothing on a
+    // processor that cannot sign.
+    unsafe { asm!("hint 7", inout("lr") address, options(pure, nomem, nostack, preserves_flags)) };
+    address
 }
 
 /// The caller's stack pointer.
@@ -146,17 +144,4 @@ pub unsafe fn leave_after_signal(context: *mut core::ffi::c_void, landing: Landi
     state.regs[19] = landing.x19 as u64;
     state.regs[29] = landing.x29 as u64;
     state.regs[0] = 0;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::lines;
-
-    #[test]
-    fn maintenance_covers_every_line_that_is_touched() {
-        assert!(lines(0x103c, 8, 4).eq([0x1000, 0x1040]));
-        assert!(lines(0x1000, 64, 0xf4).eq([0x1000]));
-        assert!(lines(0x1000, 33, 3).eq([0x1000, 0x1020]));
-        assert!(lines(usize::MAX - 3, 4, 4).eq([usize::MAX - 63]));
-    }
 }

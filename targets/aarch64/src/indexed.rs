@@ -15,7 +15,7 @@
 use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::{Reg, RegSet};
 
-use crate::encode::MemoryOp;
+use crate::encode::{MemoryOp, Way};
 use crate::immediate;
 use crate::moves::{access, add_offset, put_access};
 use crate::registers::{X16, X17};
@@ -42,7 +42,7 @@ pub fn indexed_access(asm: &mut Asm, op: &MemoryOp, word: Word, base: Reg, index
     let sum = sum.wide().d(scratch).n(base).m(index);
     let is_near = immediate::arithmetic(offset.unsigned_abs().into()).is_some();
     if !still_holds(asm, sum, RegSet::of(&[scratch, base, index])) {
-        if let Some(word) = indexed.filter(|_| is_near && !op.recurs) {
+        if let Some(word) = indexed.filter(|_| is_near && op.way != Way::Recurs) {
             add_offset(asm, scratch, base, offset);
             return put_access(asm, word.n(scratch), op.trap);
         }

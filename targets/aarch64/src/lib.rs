@@ -3,6 +3,8 @@
 #![cfg_attr(not(test), no_std)]
 
 mod branch;
+#[cfg(any(target_arch = "aarch64", test))]
+mod cache;
 mod encode;
 mod features;
 mod frame;
@@ -17,13 +19,39 @@ mod select;
 mod target;
 #[cfg(test)]
 mod tests;
+mod unaligned;
 mod word;
 
 pub use features::Features;
 
-/// The AArch64 target. The default uses no optional extension.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+use inlay_codegen::Environment;
+
+/// The AArch64 target. The default uses no optional extension. Its environment is this program's if
+/// that runs on AArch64, and otherwise [`Environment::HOSTED`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Aarch64 {
     /// The extensions that code may use.
     pub features: Features,
+    /// Where code will run.
+    pub env: Environment,
+}
+
+impl Aarch64 {
+    /// The target with these extensions, in the default environment.
+    pub const fn new(features: Features) -> Self {
+        let mut env = Environment::HOSTED;
+        if cfg!(target_arch = "aarch64") {
+            env.soft_float = cfg!(any(target_abi = "softfloat", not(target_feature = "neon")));
+            env.general_only = env.soft_float;
+            // As Rust does, allow for an MMU that is off.
+            env.strict_align = cfg!(target_os = "none");
+        }
+        Self { features, env }
+    }
+}
+
+impl Default for Aarch64 {
+    fn default() -> Self {
+        Self::new(Features::empty())
+    }
 }

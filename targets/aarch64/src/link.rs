@@ -3,7 +3,7 @@
 //! A call's relocation is at a `b` or `bl`. An address's is at a `movz` and three `movk`, with
 //! shifts of 0, 16, 32 and 48 in that order.
 
-use inlay_codegen::{RelocKind, Relocate};
+use inlay_codegen::{RelocKind, Relocate, Veneer};
 
 use crate::Aarch64;
 
@@ -34,7 +34,7 @@ impl Relocate for Aarch64 {
         }
     }
 
-    fn write_veneer(place: &mut [u8], target: u64) {
+    fn write_veneer(_: Veneer, place: &mut [u8], target: u64) {
         place[..8].copy_from_slice(VENEER_JUMP.as_flattened());
         place[8..16].copy_from_slice(&target.to_le_bytes());
     }

@@ -30,6 +30,24 @@ pub fn copy(asm: &mut Asm, ty: Type, to: Place, from: Source) {
     access(asm, Word::store(ty, Access::Full).d(src), SP, offset, None);
 }
 
+/// Copies a constant that appears in the code only under `key`.
+#[cold]
+pub fn blinded(asm: &mut Asm, ty: Type, to: Place, bits: u64, key: u64) {
+    let width = if bits >> 32 == 0 { Type::I32 } else { Type::I64 };
+    let dst = match to {
+        Place::Reg(reg) if !reg.is_float() => reg,
+        _ => X17,
+    };
+    constant(asm, dst, (bits ^ key) & width.mask());
+    constant(asm, X16, key & width.mask());
+    EOR.sized(width).d(dst).n(dst).m(X16).put(asm);
+    match to {
+        Place::Reg(reg) if reg == dst => {}
+        Place::Reg(reg) => FMOV_FROM_INT.sized(ty).precision(ty).d(reg).n(dst).put(asm),
+        Place::Stack(_) => copy(asm, integer_like(ty), to, Source::Place(Place::Reg(dst))),
+    }
+}
+
 /// The integer type that is as wide as `ty`.
 #[inline(always)]
 pub fn integer_like(ty: Type) -> Type {
@@ -118,6 +136,15 @@ pub fn add_offset(asm: &mut Asm, dst: Reg, mut src: Reg, offset: i32) {
     if low != 0 || src != dst {
         word.immediate(low << 10).n(src).put(asm);
     }
+}
+
+/// Sets x16 to `base` plus any offset.
+pub fn point_at(asm: &mut Asm, base: Reg, offset: i32) {
+    if offset.unsigned_abs() < ADD_REACH {
+        return add_offset(asm, X16, base, offset);
+    }
+    constant(asm, X16, i64::from(offset) as u64);
+    ADD.wide().d(X16).n(base).m(X16).put(asm);
 }
 
 /// Loads or stores at `base + offset`. Unless the offset fits, neither the base nor a stored

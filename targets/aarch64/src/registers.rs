@@ -26,17 +26,23 @@ const CALLEE_SAVED: RegSet =
     RegSet::range(Reg::int(19), Reg::int(28)).with(RegSet::range(Reg::float(8), Reg::float(15)));
 const PRESERVED: RegSet = CALLEE_SAVED.with(RegSet::of(&[FP]));
 
-const C: Carriers =
-    Carriers { int: &regs![int: 0 1 2 3 4 5 6 7], float: &regs![float: 0 1 2 3 4 5 6 7] };
-const FAST: Carriers = Carriers { int: &regs![int: 0 1 2 3 4 5 6 7 8 9 10 11], float: C.float };
+const C: Carriers = Carriers::new(&regs![int: 0 1 2 3 4 5 6 7], &regs![float: 0 1 2 3 4 5 6 7]);
+const FAST: Carriers = Carriers::new(&regs![int: 0 1 2 3 4 5 6 7 8 9 10 11], C.float);
+const AAPCS: Convention = Convention { args: C, results: C, callee_saved: PRESERVED };
 
 pub const REGISTERS: Registers = Registers {
     allocatable: CALLER_SAVED.with(CALLEE_SAVED),
+    reservable: RegSet::range(Reg::int(12), Reg::int(14))
+        .with(RegSet::range(Reg::int(18), Reg::int(28)))
+        .with(RegSet::range(Reg::float(8), Reg::float(31))),
     preferred: CALLER_SAVED,
     frame_pointer: FP,
     pins: regs![int: 19 20 21 22],
     callee: Reg::int(15),
-    c: Convention { args: C, results: C, callee_saved: PRESERVED },
+    c: AAPCS,
+    runtime: AAPCS,
     fast: Convention { args: FAST, results: FAST, callee_saved: PRESERVED },
     fixed: &[],
 };
+
+pub const SOFT_FLOAT: Registers = Registers { c: AAPCS.soft(), ..REGISTERS };

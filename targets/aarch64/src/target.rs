@@ -6,12 +6,12 @@ use inlay_codegen::frame::{Frame, Saved};
 use inlay_codegen::machine::VReg;
 use inlay_codegen::reg::Reg;
 use inlay_codegen::select::{Selector, Test};
-use inlay_codegen::{Callee, Operands, Place, Source, Target};
+use inlay_codegen::{Callee, Environment, Operands, Place, Source, Target};
 use inlay_ir::{Symbol, Type, Value};
 
 use crate::branch::{self, branch};
 use crate::encode::{self, Op};
-use crate::word::{B, BL, CBZ, NOP, UDF, Word};
+use crate::word::{B, BL, BTI_J, CBZ, NOP, UDF, Word};
 use crate::{Aarch64, frame, moves, registers, select};
 
 impl Target for Aarch64 {
@@ -24,6 +24,25 @@ impl Target for Aarch64 {
     const SWITCH_SCRATCH: [VReg; 2] = [VReg::NONE; 2];
     const FUNCTION_ALIGN: u32 = 16;
     const LOOP_ALIGN: u32 = 16;
+    const LEAST_STACK_ALIGN: u32 = 16;
+
+    #[inline(always)]
+    fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    fn with_env(self, env: Environment) -> Self {
+        Self { env, ..self }
+    }
+
+    #[inline]
+    fn registers(&self) -> &'static Registers {
+        if self.env.soft_float { &registers::SOFT_FLOAT } else { Self::REGISTERS }
+    }
+
+    fn select_bitcast(s: &mut Selector<'_, Self>, ty: Type, dst: VReg, src: VReg) {
+        select::bitcast(s, ty, dst, src);
+    }
 
     #[inline]
     fn select(&self, s: &mut Selector<'_, Self>, value: Value) {
@@ -42,7 +61,12 @@ impl Target for Aarch64 {
 
     #[inline]
     fn copy(&self, asm: &mut Asm, ty: Type, to: Place, from: Source, _keep_flags: bool) {
-        moves::copy(asm, ty, to, from);
+        match from {
+            Source::Bits(bits) if self.env.hides(ty, bits) => {
+                moves::blinded(asm, ty, to, bits, self.env.key(bits, asm.position()));
+            }
+            _ => moves::copy(asm, ty, to, from),
+        }
     }
 
     #[inline]
@@ -56,7 +80,11 @@ impl Target for Aarch64 {
     }
 
     fn switch(&self, asm: &mut Asm, operands: Operands, cases: &[Label], default: Label) {
-        branch::switch(asm, operands.src[0], cases, default);
+        branch::switch(asm, operands.src[0], cases, default, self.env.confine);
+    }
+
+    fn landing_pad(&self, asm: &mut Asm) {
+        BTI_J.put(asm);
     }
 
     #[inline]

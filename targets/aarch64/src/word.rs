@@ -63,6 +63,9 @@ words! {
 
     0 => B = 0x1400_0000, BL = 0x9400_0000, B_COND = 0x5400_0000;
     0 => RET = 0xd65f_03c0, NOP = 0xd503_201f, UDF = 0;
+    // These are hints, which an older processor ignores.
+    0 => BTI_C = 0xd503_245f, BTI_J = 0xd503_249f, CSDB = 0xd503_229f;
+    0 => PACIASP = 0xd503_233f, AUTIASP = 0xd503_23bf, AUTIA1716 = 0xd503_219f;
     D => CBZ = 0x3400_0000, TBZ = 0x3600_0000;
     N => BR = 0xd61f_0000, BLR = 0xd63f_0000;
 }
@@ -307,6 +310,16 @@ impl Word {
     pub(crate) const fn load(ty: Type, access: Access) -> Self {
         let extension = if access.is_signed() { 3 - ty.is_wide() as u32 } else { 1 };
         Self::store(ty, access).with(extension << 22)
+    }
+
+    /// The same load or store of an integer, for one byte.
+    pub(crate) const fn of_one_byte(self) -> Self {
+        Self(self.0 & !(3 << 30))
+    }
+
+    /// The width of the register that an integer load fills, before any zeros.
+    pub(crate) const fn loaded_type(self) -> Type {
+        if self.scale() == 3 || self.0 >> 22 & 3 == 2 { Type::I64 } else { Type::I32 }
     }
 
     /// Takes the base register out of a load or store.

@@ -32,7 +32,7 @@ pub fn detect() -> X86_64 {
     features.set(Features::BMI1, bit(structured, 3));
     features.set(Features::BMI2, bit(structured, 8));
     features.set(Features::LZCNT, bit(extended, 5));
-    X86_64 { features }
+    X86_64::new(features)
 }
 
 /// Lets this core run, at `run`, the bytes just stored at `write`. Every other core must
@@ -58,6 +58,12 @@ pub unsafe fn sync_code(write: usize, run: usize, _len: usize) {
             );
         }
     }
+}
+
+/// The address in a return address that code has stored.
+#[inline(always)]
+pub fn strip_signature(address: usize) -> usize {
+    address
 }
 
 /// The caller's stack pointer.
@@ -126,7 +132,12 @@ pub unsafe fn leave(landing: Landing) -> ! {
             "mov rsp, rsi",
             "mov rbx, rdx",
             "mov rbp, rcx",
-            "jmp rdi",
+            // A retpoline, since the host may allow no indirect jump.
+            "call 2f",
+            "int3",
+            "2:",
+            "mov [rsp], rdi",
+            "ret",
             in("rdi") landing.pc,
             in("rsi") landing.sp,
             in("rdx") landing.rbx,

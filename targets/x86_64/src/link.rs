@@ -3,15 +3,21 @@
 //! A call's relocation is at the `rel32` field of a `call` or `jmp`. An address's is at an
 //! eight-byte immediate.
 
-use inlay_codegen::{RelocKind, Relocate};
+use inlay_codegen::{RelocKind, Relocate, Veneer};
 
 use crate::X86_64;
 
 /// `jmp [rip + 2]`, then two `int3` that align the address after them.
 const VENEER_JUMP: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
+/// A `call` over an `int3`, then the start of `mov dword [rsp], imm32`.
+const RETPOLINE_LOW: [u8; 9] = [0xe8, 1, 0, 0, 0, 0xcc, 0xc7, 0x04, 0x24];
+/// The start of `mov dword [rsp + 4], imm32`.
+const RETPOLINE_HIGH: [u8; 4] = [0xc7, 0x44, 0x24, 4];
+/// `ret`, and `int3` to the end.
+const RETPOLINE_END: [u8; 3] = [0xc3, 0xcc, 0xcc];
 
 impl Relocate for X86_64 {
-    const VENEER_BYTES: usize = 16;
+    const VENEER_BYTES: usize = 24;
 
     #[inline]
     fn patch(kind: RelocKind, place: &mut [u8], address: u64, target: u64) -> bool {
@@ -24,9 +30,15 @@ impl Relocate for X86_64 {
         }
     }
 
-    fn write_veneer(place: &mut [u8], target: u64) {
-        place[..8].copy_from_slice(&VENEER_JUMP);
-        place[8..16].copy_from_slice(&target.to_le_bytes());
+    fn write_veneer(kind: Veneer, place: &mut [u8], target: u64) {
+        let address = target.to_le_bytes();
+        let parts: &[&[u8]] = match kind {
+            Veneer::Plain => &[&VENEER_JUMP, &address],
+            Veneer::Retpoline => {
+                &[&RETPOLINE_LOW, &address[..4], &RETPOLINE_HIGH, &address[4..], &RETPOLINE_END]
+            }
+        };
+        place.iter_mut().zip(parts.iter().copied().flatten()).for_each(|(to, from)| *to = *from);
     }
 }
 

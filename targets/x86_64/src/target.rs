@@ -3,16 +3,16 @@
 use inlay_codegen::abi::Registers;
 use inlay_codegen::asm::{Asm, Label};
 use inlay_codegen::frame::{Frame, Saved};
-use inlay_codegen::machine::{INT_SCRATCH, VReg};
+use inlay_codegen::machine::{INT_SCRATCH, Rules, VReg};
 use inlay_codegen::reg::Reg;
 use inlay_codegen::select::{Selector, Test};
-use inlay_codegen::{Callee, Operands, Place, Source, Target};
+use inlay_codegen::{Callee, Environment, Indirect, Operands, Place, Source, Target};
 use inlay_ir::{Symbol, Type, Value};
 
 use crate::X86_64;
 use crate::encode::forms::Out;
-use crate::encode::{Encode, control, frame, moves};
-use crate::op::{Alu, Cond, Op};
+use crate::encode::{Encode, control, frame, harden, moves};
+use crate::op::{Alu, Cond, Op, Size};
 use crate::select::Select;
 
 impl Target for X86_64 {
@@ -24,6 +24,25 @@ impl Target for X86_64 {
     const SWITCH_SCRATCH: [VReg; 2] = [INT_SCRATCH; 2];
     const FUNCTION_ALIGN: u32 = 16;
     const LOOP_ALIGN: u32 = 16;
+    const LEAST_STACK_ALIGN: u32 = 8;
+
+    #[inline(always)]
+    fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    fn with_env(self, env: Environment) -> Self {
+        Self { env, ..self }
+    }
+
+    #[inline]
+    fn registers(&self) -> &'static Registers {
+        crate::regs::registers(&self.env)
+    }
+
+    fn select_bitcast(s: &mut Selector<'_, Self>, ty: Type, dst: VReg, src: VReg) {
+        s.emit(Op::Transfer(Size::of(ty)), Rules::NONE, dst, [src]);
+    }
 
     #[inline]
     fn select(&self, s: &mut Selector<'_, Self>, value: Value) {
@@ -42,7 +61,12 @@ impl Target for X86_64 {
 
     #[inline]
     fn copy(&self, asm: &mut Asm, ty: Type, to: Place, from: Source, keep_flags: bool) {
-        moves::copy(&mut Out(asm), ty, to, from, keep_flags);
+        match from {
+            Source::Bits(bits) if self.env.hides(ty, bits) => {
+                harden::blinded(&mut Out(asm), &self.env, ty, to, bits);
+            }
+            _ => moves::copy(&mut Out(asm), ty, to, from, keep_flags),
+        }
     }
 
     #[inline]
@@ -56,7 +80,15 @@ impl Target for X86_64 {
     }
 
     fn switch(&self, asm: &mut Asm, operands: Operands, cases: &[Label], default: Label) {
-        control::switch(&mut Out(asm), operands, cases, default);
+        control::switch(&mut Out(asm), &self.env, operands, cases, default);
+    }
+
+    fn uses_jump_tables(&self) -> bool {
+        self.env.indirect == Indirect::Plain
+    }
+
+    fn landing_pad(&self, asm: &mut Asm) {
+        harden::landing_pad(&mut Out(asm));
     }
 
     #[inline]
@@ -86,11 +118,11 @@ impl Target for X86_64 {
     }
 
     fn ret(&self, asm: &mut Asm, frame: &Frame) {
-        frame::ret(&mut Out(asm), frame);
+        frame::ret(&mut Out(asm), &self.env, frame);
     }
 
     fn call(&self, asm: &mut Asm, callee: Callee) {
-        control::call(&mut Out(asm), callee);
+        control::call(&mut Out(asm), &self.env, callee);
     }
 
     #[inline]
@@ -103,7 +135,7 @@ impl Target for X86_64 {
     }
 
     fn resume(&self, asm: &mut Asm, stack_pointer: u32) {
-        control::resume(&mut Out(asm), stack_pointer);
+        control::resume(&mut Out(asm), &self.env, stack_pointer);
     }
 
     fn watch(&self, asm: &mut Asm, label: Label) {
@@ -115,7 +147,7 @@ impl Target for X86_64 {
     }
 
     fn tail_call(&self, asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32) {
-        frame::tail_call(&mut Out(asm), frame, callee, arg_bytes);
+        frame::tail_call(&mut Out(asm), &self.env, frame, callee, arg_bytes);
     }
 
     fn trap(&self, asm: &mut Asm, handler: Option<Label>) {
@@ -123,6 +155,6 @@ impl Target for X86_64 {
     }
 
     fn trap_handler(&self, asm: &mut Asm, handler: Symbol) {
-        control::trap_handler(&mut Out(asm), handler);
+        control::trap_handler(&mut Out(asm), &self.env, handler);
     }
 }

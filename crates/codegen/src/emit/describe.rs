@@ -70,7 +70,7 @@ impl<T: Target> Writer<'_, T> {
         });
         pushed?;
         d.results.clear();
-        let mut assigner = Assigner::new(&T::REGISTERS.convention(conv).results);
+        let mut assigner = Assigner::new(&self.target.registers().convention(conv).results);
         for &ty in self.body.results.iter().filter(|_| has_exits) {
             if let Passed::Reg(reg) = assigner.next(ty) {
                 d.results.push((ty, reg))?;

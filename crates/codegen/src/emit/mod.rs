@@ -31,8 +31,8 @@ pub struct Assembly {
     marks: Marks,
     layout: Layout,
     slot_offsets: IdVec<Slot, u32>,
-    /// Edges whose moves wait for the end of the warm or cold code.
-    stubs: Vec<(Label, Edge)>,
+    /// Edges whose moves wait for the end of the warm or cold code, and whether a pad comes first.
+    stubs: Vec<(Label, Edge, bool)>,
     /// The label of each edge out of a switch, and then of each case.
     labels: Vec<Label>,
 }
@@ -48,7 +48,7 @@ impl Emitter {
         code: &mut Code,
     ) -> Result<()> {
         let (machine, e) = (&selection.machine, &mut self.assembly);
-        let frame = Frame::new::<T>(body, machine, allocation, settings, &mut e.slot_offsets)?;
+        let frame = Frame::new(&target, body, machine, allocation, settings, &mut e.slot_offsets)?;
         e.layout.arrange(body, flow, machine, allocation)?;
         e.stubs.clear();
         e.marks.clear();
@@ -75,7 +75,7 @@ impl Emitter {
         writer.blocks()?;
         writer.exits()?;
         writer.trap_stubs()?;
-        code.frame_bytes = frame.size;
+        (code.frame_bytes, code.veneer) = (frame.size, target.env().veneer());
         writer.e.asm.finish::<T>(&settings.limits, code)?;
         writer.describe(&mut self.description, &mut code.metadata)
     }
@@ -114,11 +114,14 @@ impl<T: Target> Writer<'_, T> {
                 self.e.asm.bind(Label::new(block.index()));
             }
             self.block(block, next)?;
-            while last_of_its_part && let Some((label, edge)) = self.e.stubs.pop() {
+            while last_of_its_part && let Some((label, edge, padded)) = self.e.stubs.pop() {
                 self.e.asm.bind(label);
                 self.set_pos(
                     self.body.positions[self.body.terminator(self.body.edges[edge].from)],
                 )?;
+                if padded {
+                    self.target.landing_pad(&mut self.e.asm);
+                }
                 self.follow(edge, Block::NONE);
             }
         }
@@ -243,11 +246,17 @@ impl<T: Target> Writer<'_, T> {
 
     /// A label that takes an edge: its block's, or a stub's if it has moves.
     fn label_of(&mut self, edge: Edge) -> Result<Label> {
-        if self.allocation.moves_on(edge).is_empty() {
+        self.padded_label_of(edge, false)
+    }
+
+    /// As `label_of`. If `padded` is set, an indirect jump may go there.
+    #[inline]
+    fn padded_label_of(&mut self, edge: Edge, padded: bool) -> Result<Label> {
+        if self.allocation.moves_on(edge).is_empty() && !padded {
             return Ok(Label::new(self.destination(edge).index()));
         }
         let label = self.e.asm.label();
-        self.e.stubs.push((label, edge))?;
+        self.e.stubs.push((label, edge, padded))?;
         Ok(label)
     }
 
@@ -285,8 +294,9 @@ impl<T: Target> Writer<'_, T> {
 
     fn switch(&mut self, operands: Operands, block: Block) -> Result<()> {
         self.e.labels.clear();
+        let padded = self.frame.padded && self.target.uses_jump_tables();
         for edge in self.body.edges_out(block) {
-            let label = self.label_of(edge)?;
+            let label = self.padded_label_of(edge, padded)?;
             self.e.labels.push(label)?;
         }
         let Assembly { labels, asm, .. } = &mut *self.e;

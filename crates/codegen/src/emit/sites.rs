@@ -69,8 +69,8 @@ impl<T: Target> Writer<'_, T> {
         let returned = Edge::new(self.body.blocks[block].succs.start as usize);
         self.target.call(&mut self.e.asm, callee(self.machine, transfer));
         if data.is_safepoint {
-            let landing =
-                catches.then(|| self.label_of(Edge::new(returned.index() + 1))).transpose()?;
+            let (thrown, padded) = (Edge::new(returned.index() + 1), self.frame.padded);
+            let landing = catches.then(|| self.padded_label_of(thrown, padded)).transpose()?;
             self.e.marks.sites.push(Site { inst: at, returns_to: self.e.asm.here(), landing })?;
         }
         if data.conv == CallConv::Fast {

@@ -10,10 +10,10 @@ use crate::reg::Reg;
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Dump {
-    /// Each allocatable or pinned register and the frame pointer, by [`Reg::index`]. The other
+    /// Each register that code may touch, and the frame pointer, by [`Reg::index`]. The other
     /// entries, and the bits above an `f32`, are arbitrary.
     pub registers: [u64; Reg::COUNT],
-    /// The address after the call to the stub.
+    /// The address after the call to the stub, signed if the stub signs its own.
     pub return_address: u64,
     /// The caller's stack pointer.
     pub stack_pointer: u64,

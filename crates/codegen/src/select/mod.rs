@@ -14,9 +14,10 @@ use inlay_ir::{Block, Body, Effect, Inst, Opcode, Pin, State, Type, Value};
 
 pub(crate) use uses::Uses;
 
+use crate::abi::Registers;
 use crate::machine::{Constant, ConstantId, Kind, MBlock, MInst, Machine, Rules, VReg, VRegData};
 use crate::reg::Reg;
-use crate::{Settings, Target};
+use crate::{Environment, Settings, Target};
 
 /// What a branch tests, and the operands that the branch itself reads.
 #[derive(Clone, Copy, Debug)]
@@ -81,10 +82,13 @@ impl<T: Target> Selection<T> {
         uses: &mut Uses,
         settings: &Settings,
     ) -> Result<()> {
-        self.reset(body)?;
+        let registers = target.registers();
+        self.reset(body, registers)?;
         let (block, root, origin) = Default::default();
         let mut s = Selector {
             body,
+            env: target.env(),
+            registers,
             out: self,
             uses,
             settings,
@@ -98,7 +102,7 @@ impl<T: Target> Selection<T> {
             s.pin(pin);
         }
         for block in body.blocks.ids().rev() {
-            s.select_block(target, block)?;
+            s.select_block(&target, block)?;
             if let Some(error) = s.error {
                 return Err(error);
             }
@@ -113,7 +117,7 @@ impl<T: Target> Selection<T> {
         Ok(())
     }
 
-    fn reset(&mut self, body: &Body) -> Result<()> {
+    fn reset(&mut self, body: &Body, registers: &Registers) -> Result<()> {
         self.ops.clear();
         self.conds.clear();
         self.vregs.reset(body.insts.len(), VReg::NONE)?;
@@ -136,8 +140,7 @@ impl<T: Target> Selection<T> {
             block: Block::NONE,
         });
         m.vregs.extend(scratch)?;
-        transfer::measure_incoming::<T>(body, m);
-        Ok(())
+        transfer::measure_incoming(body, registers, m)
     }
 }
 
@@ -145,6 +148,9 @@ impl<T: Target> Selection<T> {
 pub struct Selector<'a, T: Target> {
     /// The function.
     pub body: &'a Body,
+    /// Where it will run.
+    pub env: &'a Environment,
+    registers: &'static Registers,
     out: &'a mut Selection<T>,
     uses: &'a mut Uses,
     settings: &'a Settings,
@@ -275,7 +281,7 @@ impl<'a, T: Target> Selector<'a, T> {
         }
     }
 
-    fn select_block(&mut self, target: T, block: Block) -> Result<()> {
+    fn select_block(&mut self, target: &T, block: Block) -> Result<()> {
         self.block = block;
         self.pass_arguments()?;
         let end = self.out.machine.insts.len();
@@ -338,7 +344,7 @@ impl<'a, T: Target> Selector<'a, T> {
     }
 
     #[inline(always)]
-    fn select_inst(&mut self, target: T, value: Value) -> Result<()> {
+    fn select_inst(&mut self, target: &T, value: Value) -> Result<()> {
         let inst = self.inst(value);
         let operand = inst.args[0];
         match inst.op {

@@ -105,8 +105,8 @@ impl Subject<'_> {
                 let body = text.lines().skip_while(|line| !header(line)).skip(2);
                 Some(body.take_while(|&line| line != "}").collect::<Vec<_>>().join("\n"))
             }
-            ("x86_64", names) => Some(self.listing(X86_64 { features: features(names) }, symbol)),
-            ("aarch64", names) => Some(self.listing(Aarch64 { features: features(names) }, symbol)),
+            ("x86_64", names) => Some(self.listing(X86_64::new(features(names)), symbol)),
+            ("aarch64", names) => Some(self.listing(Aarch64::new(features(names)), symbol)),
             _ => None,
         }
     }

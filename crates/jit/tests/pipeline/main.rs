@@ -10,6 +10,7 @@ mod large;
 mod metadata;
 mod native;
 mod shapes;
+mod signatures;
 
 #[global_allocator]
 static ALLOCATOR: inlay_testkit::ration::Rationed = inlay_testkit::ration::Rationed;

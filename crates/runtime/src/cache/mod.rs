@@ -105,7 +105,7 @@ pub struct CodeCache<M: CodeMemory> {
     dead: Vec<Serial>,
     /// The time of each thread's last report.
     reports: Vec<Shared<AtomicU64>>,
-    /// The addresses of the helpers' stubs.
+    /// The addresses of the helpers' stubs, and of what the embedder has defined.
     helpers: Map<Symbol, usize>,
 }
 
@@ -222,6 +222,15 @@ impl<M: CodeMemory> CodeCache<M> {
         Ok(())
     }
 
+    /// Gives `symbol` an address for good. The cache's own stubs need that for the host's thunks.
+    pub fn define(&mut self, symbol: Symbol, address: usize) -> Result<(), InstallError> {
+        if self.helpers.get(&symbol).is_some() {
+            return Err(InstallError::Duplicate(symbol));
+        }
+        self.helpers.insert(symbol, address)?;
+        Ok(())
+    }
+
     /// Installs a stub for good, as the definition of `symbol`.
     pub(crate) fn add_stub(
         &mut self,
@@ -232,7 +241,9 @@ impl<M: CodeMemory> CodeCache<M> {
         if self.helpers.get(&symbol).is_some() {
             return Err(InstallError::Duplicate(symbol));
         }
-        let installed = self.space.install_aligned(None, stub, CARD_BYTES, |_| Some(helper))?;
+        let resolve =
+            |named| if named == symbol { Some(helper) } else { self.helpers.get(&named).copied() };
+        let installed = self.space.install_aligned(None, stub, CARD_BYTES, resolve)?;
         let address = installed.address();
         self.helpers.insert(symbol, address).inspect_err(|_| _ = self.space.free(installed))?;
         Ok(address)

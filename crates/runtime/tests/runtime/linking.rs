@@ -14,7 +14,8 @@ extern "C" fn double(value: u64) -> u64 {
 fn ends_with_veneer(code: &Installed, target: usize) -> bool {
     // SAFETY: installed code is readable.
     let bytes = unsafe { std::slice::from_raw_parts(code.address() as *const u8, code.size()) };
-    bytes.ends_with(&target.to_le_bytes())
+    let room = <inlay_runtime::Host as inlay_codegen::Relocate>::VENEER_BYTES;
+    bytes[bytes.len() - room..][8..16] == target.to_le_bytes()
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod vm;
 use std::ops::Range;
 
 use inlay_ir::{Module, Symbol};
-use inlay_jit::{CodeSpace, Image, Settings, SystemMemory};
+use inlay_jit::{CodeSpace, Environment, Image, Settings, SystemMemory};
 
 use crate::check::within;
 use crate::compile::{Codes, runtime_symbols};
@@ -89,11 +89,16 @@ fn explain(
 }
 
 /// Installs `module`, as compiled for this machine, and calls its `@main`.
-pub(crate) fn run(module: &Module, codes: &Codes, settings: &Settings) -> Result<Outcome, String> {
+pub(crate) fn run(
+    module: &Module,
+    codes: &Codes,
+    settings: &Settings,
+    env: Environment,
+) -> Result<Outcome, String> {
     let mut buffer = Buffer::new();
     let scratch = buffer.address().expose_provenance();
     let (end, events) = match needs_vm(module) {
-        true => vm::run(module, codes, settings, scratch)?,
+        true => vm::run(module, codes, settings, env, scratch)?,
         false => (run_alone(module, codes, scratch)?, Vec::new()),
     };
     Ok(Outcome { end, buffer: buffer.bytes().to_vec(), events })

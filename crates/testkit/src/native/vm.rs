@@ -5,8 +5,8 @@ use std::error::Error;
 
 use inlay_ir::{Module, Pin, Symbol, Type};
 use inlay_jit::{
-    CodeCache, CodeId, CodeInfo, Compiler, Deopt, DeoptValues, Entry, Exit, Finished, Settings,
-    SystemMemory, Thread, Thrown, VmContext, detect_host,
+    CodeCache, CodeId, CodeInfo, Compiler, Deopt, DeoptValues, Entry, Environment, Exit, Finished,
+    Settings, SystemMemory, Target, Thread, Thrown, VmContext, detect_host,
 };
 
 use super::{explain, resolve, signals};
@@ -90,9 +90,11 @@ fn install(
     module: &Module,
     codes: &Codes,
     settings: &Settings,
+    env: Environment,
     scratch: usize,
 ) -> Result<(Context, Entry, usize), Box<dyn Error>> {
-    let (mut cache, compiler) = (CodeCache::new(SystemMemory)?, &mut Compiler::new(detect_host()));
+    let (mut cache, compiler) =
+        (CodeCache::new(SystemMemory)?, &mut Compiler::new(detect_host().with_env(env)));
     macro_rules! install_helpers {
         ($($helper:ident)*) => {$(
             if let Some(symbol) = module.lookup(External::$helper.name()) {
@@ -128,10 +130,11 @@ pub fn run(
     module: &Module,
     codes: &Codes,
     settings: &Settings,
+    env: Environment,
     scratch: usize,
 ) -> Result<(End, Vec<String>), String> {
     let (mut context, entry, main) =
-        install(module, codes, settings, scratch).map_err(|error| error.to_string())?;
+        install(module, codes, settings, env, scratch).map_err(|error| error.to_string())?;
     context.collect();
     let (args, mut result) = (main_args(scratch as u64), [0]);
     let outcome = signals::guarded(|| {

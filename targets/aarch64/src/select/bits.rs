@@ -125,7 +125,7 @@ pub fn sign_extend(s: &mut S<'_>, inst: &Inst, len: u32) -> Choice {
 
 pub fn count_ones(s: &mut S<'_>, features: Features, ty: Type, value: Value) -> Choice {
     let x = source(s, value);
-    if features.contains(Features::SIMD) {
+    if features.contains(Features::SIMD) && !s.env.general_only {
         let words = [FMOV_FROM_INT.sized(ty).precision(ty), CNT, ADDV];
         let sum = words.iter().fold(x, |x, &word| Choice::new(word, [x]).compute(s, Type::F64));
         return Choice::new(FMOV_TO_INT, [sum]);

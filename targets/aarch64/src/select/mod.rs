@@ -53,7 +53,7 @@ pub fn select(s: &mut S<'_>, features: Features, value: Value) {
     let inst = s.inst(value);
     let (ty, [a, b, _]) = (inst.ty, inst.args);
     let choice = match inst.op {
-        Load => return memory::load(s, value, inst, Word::load(ty, inst.mem().access)),
+        Load => return memory::load(s, value, inst, ty, inst.mem().access),
         Store => return memory::store(s, inst),
         Sext | Sext8 | Sext16 | Bitcast if memory::converting_load(s, value, inst) => return,
         ICmp | FCmp | Overflows => return condition::set(s, value),
@@ -86,6 +86,11 @@ pub fn select(s: &mut S<'_>, features: Features, value: Value) {
     };
     let dst = s.reg(value);
     choice.emit(s, dst);
+}
+
+/// Copies the bits of `src` to the other class of register, as a `ty`.
+pub fn bitcast(s: &mut S<'_>, ty: Type, dst: VReg, src: VReg) {
+    Choice::new(direct(Opcode::Bitcast, ty, ty), [src]).emit(s, dst);
 }
 
 /// The instruction that does just what `op` does, from an operand of type `from`.

@@ -90,7 +90,7 @@ fn a_table_follows_its_jump() {
         let code = assemble(|asm| {
             let start = asm.label();
             asm.bind(start);
-            switch(asm, Reg::int(2), &vec![start; count], start);
+            switch(asm, Reg::int(2), &vec![start; count], start, false);
         });
         assert_eq!(listing(&code), format!("{compare}; {jump}"));
         let table = code.bytes.len() - 4 * count;

@@ -10,6 +10,7 @@ use yaxpeax_arm::armv8::a64::{Opcode, Operand, ShiftStyle, SizeCode};
 use super::immediates::patterns;
 use super::{assemble, decode, listing, words};
 use crate::Aarch64;
+use crate::encode::Way;
 use crate::encode::{MemoryOp, Op, encode};
 use crate::frame::call;
 use crate::moves::{add_offset, constant, copy};
@@ -150,7 +151,7 @@ fn every_address_is_reached_with_the_trap_site_on_the_access() {
                     extend,
                     shift,
                     trap,
-                    recurs: offset % 3 == 0,
+                    way: if offset % 3 == 0 { Way::Recurs } else { Way::Plain },
                 });
                 let operands =
                     Operands { dst: Reg::int(0), src: [base, index, Reg::NONE], slot: 0 };
@@ -169,7 +170,7 @@ fn every_address_is_reached_with_the_trap_site_on_the_access() {
 fn a_sum_is_shared_only_while_it_is_sure_to_hold() {
     let field = |asm: &mut Asm| {
         let (word, extend) = (Word::load(I32, Access::Full), Extension::Whole);
-        let op = MemoryOp { word, offset: 8, extend, shift: 0, trap: None, recurs: true };
+        let op = MemoryOp { word, offset: 8, extend, shift: 0, trap: None, way: Way::Recurs };
         let src = [Reg::int(20), Reg::int(3), Reg::NONE];
         encode(asm, &Op::Access(op), Operands { dst: Reg::int(0), src, slot: 0 });
     };

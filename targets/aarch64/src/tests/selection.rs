@@ -22,7 +22,7 @@ fn select(features: Features, statements: &str) -> String {
         .unwrap_or_else(|error| panic!("{statements}: {error}"));
     let mut settings = Settings::default();
     (settings.pinned, settings.self_check) = (2, true);
-    let mut compiler = Compiler::new(Aarch64 { features });
+    let mut compiler = Compiler::new(Aarch64::new(features));
     let listing =
         listing(compiler.compile(module.functions().next().unwrap().1, &settings).unwrap());
 

@@ -2,13 +2,14 @@
 
 use inlay_codegen::asm::Label;
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Callee, Operands, RelocKind};
+use inlay_codegen::{Callee, Environment, Indirect, Operands, RelocKind};
 use inlay_ir::Symbol;
 
 use super::forms::{Arg, CALL, Form, JMP, Out, is_short};
 use super::moves::POP;
+use super::{frame, harden};
 use crate::op::{Alu, Cc, Cond, Size};
-use crate::regs::{RDI, REGISTERS, RSI, RSP};
+use crate::regs::{REGISTERS, RSP, registers};
 
 /// The size of a direct call, and of a long unconditional jump.
 const LONG: u8 = 5;
@@ -61,10 +62,25 @@ pub fn write_padding(place: &mut [u8]) {
     place.chunks_mut(NOPS.len()).for_each(|nop| nop.copy_from_slice(NOPS[nop.len() - 1]));
 }
 
-pub fn switch(out: &mut Out<'_>, operands: Operands, cases: &[Label], default: Label) {
-    let [index, table, target] = operands.src;
+pub fn switch(
+    out: &mut Out<'_>,
+    env: &Environment,
+    operands: Operands,
+    cases: &[Label],
+    default: Label,
+) {
+    let [mut index, table, target] = operands.src;
     out.cmp_imm(Size::B32, Arg::Reg(index), cases.len() as i32);
     out.jcc(Cc::AE, default);
+    if env.indirect != Indirect::Plain {
+        return harden::search(out, index, cases);
+    }
+    if env.confine {
+        // The carry is set exactly if the index is in range.
+        out.alu(Alu::Sbb, Size::B32, target, Arg::Reg(target));
+        out.alu(Alu::And, Size::B32, target, Arg::Reg(index));
+        index = target;
+    }
     let label = out.0.distant_table(cases);
     out.lea(Size::B64, table, Arg::Label(label));
     out.inst(
@@ -87,17 +103,19 @@ fn direct(out: &mut Out<'_>, code: u8, symbol: Symbol) {
 }
 
 #[inline]
-pub fn call(out: &mut Out<'_>, callee: Callee) {
-    match callee {
-        Callee::Direct(symbol) => direct(out, 0xe8, symbol),
-        Callee::Indirect => out.group(Form::one(0xff), 2, Arg::Reg(REGISTERS.callee)),
+pub fn call(out: &mut Out<'_>, env: &Environment, callee: Callee) {
+    match (callee, env.indirect) {
+        (Callee::Direct(symbol), _) | (_, Indirect::Thunk(symbol)) => direct(out, 0xe8, symbol),
+        (_, Indirect::Plain) => out.group(Form::one(0xff), 2, Arg::Reg(REGISTERS.callee)),
+        (_, Indirect::Retpoline) => harden::retpoline_call(out, REGISTERS.callee),
     }
 }
 
-pub fn jump_to_callee(out: &mut Out<'_>, callee: Callee) {
-    match callee {
-        Callee::Direct(symbol) => direct(out, 0xe9, symbol),
-        Callee::Indirect => jump_to_register(out, REGISTERS.callee),
+pub fn jump_to_callee(out: &mut Out<'_>, env: &Environment, callee: Callee) {
+    match (callee, env.indirect) {
+        (Callee::Direct(symbol), _) | (_, Indirect::Thunk(symbol)) => direct(out, 0xe9, symbol),
+        (_, Indirect::Plain) => jump_to_register(out, REGISTERS.callee),
+        (_, Indirect::Retpoline) => harden::retpoline_jump(out, REGISTERS.callee),
     }
 }
 
@@ -106,9 +124,9 @@ pub fn branch_unless_zero(out: &mut Out<'_>, reg: Reg, label: Label) {
     out.jcc(Cc::NE, label);
 }
 
-pub fn resume(out: &mut Out<'_>, stack_pointer: u32) {
+pub fn resume(out: &mut Out<'_>, env: &Environment, stack_pointer: u32) {
     out.load(Size::B64, RSP, Arg::stack(stack_pointer));
-    jump_to_register(out, REGISTERS.callee);
+    jump_to_callee(out, env, Callee::Indirect);
 }
 
 /// Turns a [`watch`] into `jmp rel32`.
@@ -128,10 +146,12 @@ pub fn trap(out: &mut Out<'_>, handler: Option<Label>) {
     }
 }
 
-pub fn trap_handler(out: &mut Out<'_>, handler: Symbol) {
-    out.with_reg(POP, RDI);
-    out.alu_imm(Alu::Sub, Size::B64, Arg::Reg(RDI), LONG.into());
-    out.load(Size::B64, RSI, Arg::Reg(REGISTERS.pins[0]));
+pub fn trap_handler(out: &mut Out<'_>, env: &Environment, handler: Symbol) {
+    let args = registers(env).c.args;
+    out.with_reg(POP, args.int[0]);
+    out.alu_imm(Alu::Sub, Size::B64, Arg::Reg(args.int[0]), LONG.into());
+    out.load(Size::B64, args.int[1], Arg::Reg(REGISTERS.pins[0]));
     out.alu_imm(Alu::And, Size::B64, Arg::Reg(RSP), -16);
-    call(out, Callee::Direct(handler));
+    frame::move_stack(out, Alu::Sub, args.home);
+    call(out, env, Callee::Direct(handler));
 }

@@ -5,16 +5,16 @@
 
 use inlay_codegen::frame::{Frame, PROBE_BYTES, Saved};
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Callee, StackLimit};
+use inlay_codegen::{Callee, Environment, StackLimit};
 use inlay_ir::TrapCode;
 
-use super::control;
 use super::forms::{Arg, Form, Out};
 use super::moves::{self, POP, PUSH};
+use super::{control, harden};
 use crate::op::{Alu, Cc, Size::B64};
 use crate::regs::{R11, RAX, RBP, REGISTERS, RSP};
 
-const RET: u64 = 0xc3;
+pub const RET: u64 = 0xc3;
 const RET_AND_POP: u64 = 0xc2;
 
 /// The registers that the prologue pushes, in order.
@@ -39,6 +39,9 @@ pub fn move_stack(out: &mut Out<'_>, alu: Alu, bytes: u32) {
 }
 
 pub fn prologue(out: &mut Out<'_>, frame: &Frame) {
+    if frame.padded {
+        harden::landing_pad(out);
+    }
     if let Some(limit) = frame.limit.filter(|_| !frame.is_small()) {
         out.load(B64, R11, Arg::Reg(RSP));
         out.alu_imm(Alu::Sub, B64, Arg::Reg(R11), frame.size as i32);
@@ -89,24 +92,33 @@ fn epilogue(out: &mut Out<'_>, frame: &Frame) {
     pushed(frame).rev().for_each(|reg| out.with_reg(POP, reg));
 }
 
-pub fn ret(out: &mut Out<'_>, frame: &Frame) {
+pub fn ret(out: &mut Out<'_>, env: &Environment, frame: &Frame) {
     epilogue(out, frame);
-    match u16::try_from(frame.popped) {
-        Ok(0) => out.0.put(RET, 1),
-        Ok(bytes) => out.0.put(RET_AND_POP | u64::from(bytes) << 8, 3),
-        Err(_) => {
+    match (u16::try_from(frame.popped), env.return_thunk) {
+        (Ok(0), _) => {}
+        (Ok(bytes), None) => return out.0.put(RET_AND_POP | u64::from(bytes) << 8, 3),
+        _ => {
             out.with_reg(POP, R11);
             move_stack(out, Alu::Add, frame.popped);
             out.with_reg(PUSH, R11);
-            out.0.put(RET, 1);
         }
+    }
+    match env.return_thunk {
+        Some(thunk) => control::jump_to_callee(out, env, Callee::Direct(thunk)),
+        None => out.0.put(RET, 1),
     }
 }
 
-pub fn tail_call(out: &mut Out<'_>, frame: &Frame, callee: Callee, arg_bytes: u32) {
+pub fn tail_call(
+    out: &mut Out<'_>,
+    env: &Environment,
+    frame: &Frame,
+    callee: Callee,
+    arg_bytes: u32,
+) {
     if arg_bytes == 0 && frame.popped == 0 {
         epilogue(out, frame);
-        return control::jump_to_callee(out, callee);
+        return control::jump_to_callee(out, env, callee);
     }
     // The arguments may land on the saved registers and the return address, so those are read first.
     for (place, reg) in (0..).zip(pushed(frame).rev()) {
@@ -122,5 +134,5 @@ pub fn tail_call(out: &mut Out<'_>, frame: &Frame, callee: Callee, arg_bytes: u3
     }
     out.group(Form::one(0x8f), 0, Arg::stack(start - 8));
     move_stack(out, Alu::Add, start - 8);
-    control::jump_to_callee(out, callee);
+    control::jump_to_callee(out, env, callee);
 }

@@ -4,6 +4,7 @@ pub mod control;
 mod float;
 pub mod forms;
 pub mod frame;
+pub mod harden;
 pub mod moves;
 #[cfg(test)]
 mod tests;

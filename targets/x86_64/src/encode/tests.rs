@@ -18,8 +18,8 @@ use crate::op::{Alu, Amode, Cc, Cond, Division, Op, Rm, Scan, Shift, Size, Sse, 
 use crate::regs::{R8, R9, R12, RAX, RBX, RCX, RDI, RSI, RSP};
 use crate::{Features, X86_64};
 
-const BASELINE: X86_64 = X86_64 { features: Features::empty() };
-const MODERN: X86_64 = X86_64 { features: Features::all() };
+const BASELINE: X86_64 = X86_64::new(Features::empty());
+const MODERN: X86_64 = X86_64::new(Features::all());
 const NONE: Reg = Reg::NONE;
 const WORDS: [Size; 2] = [Size::B32, Size::B64];
 const SIZES: [Size; 4] = [Size::B8, Size::B16, Size::B32, Size::B64];

@@ -2,7 +2,7 @@
 
 use inlay_codegen::machine::{Rules, VReg};
 use inlay_codegen::reg::Reg;
-use inlay_ir::{Access, Inst, Mem, Opcode, Value};
+use inlay_ir::{Access, Inst, Mem, Opcode, Type, Value};
 
 use super::Select;
 use super::int::alu_of;
@@ -22,7 +22,22 @@ impl Select<'_, '_> {
         let Mem { offset, shift, pin, trap, .. } = access.mem();
         let pin = pin.map_or(Reg::NONE, |pin| self.s.pin(pin));
         let src = [first, self.s.reg(access.args[0]), self.s.reg(access.args[1])];
-        (Amode { disp: offset, shift, pin, trap }, src)
+        let amode = Amode { disp: offset, shift, pin, trap };
+        if self.s.env.hides(Type::I64, offset as u64) {
+            return self.hide_offset(amode, src);
+        }
+        (amode, src)
+    }
+
+    /// Moves the offset into the index, by way of a register.
+    #[cold]
+    fn hide_offset(&mut self, amode: Amode, [first, base, index]: [VReg; 3]) -> (Amode, [VReg; 3]) {
+        let mut sum = self.s.constant(Type::I64, amode.disp as u64);
+        if index != VReg::NONE {
+            let lea = Op::Lea(Size::B64, Amode { disp: 0, pin: Reg::NONE, trap: None, ..amode });
+            sum = self.s.compute(lea, Rules::NONE, Type::I64, [VReg::NONE, sum, index]);
+        }
+        (Amode { disp: 0, shift: 0, ..amode }, [first, base, sum])
     }
 
     /// Fuses the load that yields `value`.

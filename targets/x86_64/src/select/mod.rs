@@ -49,11 +49,12 @@ impl<'s, 'a> Select<'s, 'a> {
         Test::flags(self.compare(condition))
     }
 
-    /// `value` as a sign-extended 32-bit immediate, if it is a constant that fits.
+    /// `value` as a sign-extended 32-bit immediate, if it is a constant that fits and may show.
     #[inline(always)]
     fn imm(&self, value: Value) -> Option<i32> {
         let inst = self.s.inst(value);
-        i32::try_from(inst.ty.signed(inst.imm)).ok().filter(|_| inst.op == Opcode::Const)
+        let shows = || inst.op == Opcode::Const && !self.s.env.hides(inst.ty, inst.imm);
+        i32::try_from(inst.ty.signed(inst.imm)).ok().filter(|_| shows())
     }
 
     /// Appends a two-address operation on `a` alone.

@@ -8,7 +8,7 @@ use crate::frame::{Frame, Saved};
 use crate::machine::{FLOAT_SCRATCH, INT_SCRATCH, Rules, VReg};
 use crate::reg::{Reg, RegSet};
 use crate::select::{Selector, Test};
-use crate::{Callee, Operands, Place, RelocKind, Relocate, Source, Target};
+use crate::{Callee, Environment, Operands, Place, RelocKind, Relocate, Source, Target, Veneer};
 
 pub const fn r(number: u8) -> Reg {
     Reg::int(number)
@@ -19,8 +19,8 @@ pub const fn f(number: u8) -> Reg {
 }
 
 const CONVENTION: Convention = Convention {
-    args: Carriers { int: &[r(0), r(1), r(2)], float: &[f(0), f(1)] },
-    results: Carriers { int: &[r(0), r(1)], float: &[f(0), f(1)] },
+    args: Carriers::new(&[r(0), r(1), r(2)], &[f(0), f(1)]),
+    results: Carriers::new(&[r(0), r(1)], &[f(0), f(1)]),
     callee_saved: RegSet::range(r(4), r(11)).with(RegSet::of(&[f(4)])),
 };
 
@@ -34,7 +34,7 @@ impl Relocate for Toy {
         false
     }
 
-    fn write_veneer(_: &mut [u8], _: u64) {}
+    fn write_veneer(_: Veneer, _: &mut [u8], _: u64) {}
 }
 
 impl Target for Toy {
@@ -44,12 +44,14 @@ impl Target for Toy {
     const NAME: &'static str = "toy";
     const REGISTERS: &'static Registers = &Registers {
         allocatable: RegSet::range(r(0), r(6)).with(RegSet::range(f(0), f(4))),
+        reservable: RegSet::EMPTY,
         preferred: RegSet::EMPTY,
         frame_pointer: r(7),
         pins: [r(8), r(9), r(10), r(11)],
         callee: r(3),
         c: CONVENTION,
         fast: CONVENTION,
+        runtime: CONVENTION,
         fixed: &[
             Fixed {
                 clobbers: RegSet::of(&[r(0), r(2)]),
@@ -62,6 +64,23 @@ impl Target for Toy {
     const SWITCH_SCRATCH: [VReg; 2] = [INT_SCRATCH; 2];
     const FUNCTION_ALIGN: u32 = 1;
     const LOOP_ALIGN: u32 = 1;
+    const LEAST_STACK_ALIGN: u32 = 16;
+
+    fn env(&self) -> &Environment {
+        &Environment::HOSTED
+    }
+
+    fn with_env(self, _: Environment) -> Self {
+        self
+    }
+
+    fn registers(&self) -> &'static Registers {
+        Self::REGISTERS
+    }
+
+    fn select_bitcast(s: &mut Selector<'_, Self>, _: Type, dst: VReg, src: VReg) {
+        s.emit((), Rules::NONE, dst, [src]);
+    }
 
     fn select(&self, s: &mut Selector<'_, Self>, value: Value) {
         let inst = s.inst(value);
@@ -92,6 +111,7 @@ impl Target for Toy {
     fn jump(&self, _: &mut Asm, _: Label) {}
     fn switch(&self, _: &mut Asm, _: Operands, _: &[Label], _: Label) {}
     fn write_branch(_: u32, _: i32, _: &mut [u8]) {}
+    fn landing_pad(&self, _: &mut Asm) {}
     fn write_padding(_: &mut [u8]) {}
     fn prologue(&self, _: &mut Asm, _: &Frame) {}
     fn ret(&self, _: &mut Asm, _: &Frame) {}
