@@ -59,6 +59,10 @@ pub fn test() -> Result<()> {
     steps.run("tests", || cargo(TEST).run());
     let java = format!("{TEST} --test java -- --ignored");
     steps.run("Java and Scala programs", || cargo(&java).envs(jdk.variables()).run());
+    steps.run("GDB and perf", || {
+        shell::require(&[("gdb", "gdb"), ("perf", "linux-perf")])?;
+        cargo(&format!("{TEST} --test cli -- --ignored")).run()
+    });
 
     let (name, triple) = (EMULATED.name, EMULATED.triple);
     let emulated = |args: &str| cross.cargo(&format!("{args} --exclude xtask"), triple);
@@ -79,7 +83,7 @@ pub fn test() -> Result<()> {
         steps.run(&format!("no_std build for {triple}"), || {
             let build = |args| cross.cargo(&format!("{args} --no-default-features"), triple);
             build("clippy")?.args(libraries.clone()).args(DENY).run()?;
-            build("build --features inlay-jit/x86_64,inlay-jit/aarch64,inlay-jit/disasm")?
+            build("build --features inlay-jit/x86_64,inlay-jit/aarch64,inlay-jit/elf,inlay-jit/html,inlay-jit/store")?
                 .args(libraries.clone())
                 .run()
         });

@@ -1,12 +1,13 @@
 //! The `compile` command.
 
-use std::fmt::Write;
+use std::io::IsTerminal;
 use std::path::Path;
 
 use inlay_jit::aarch64::Aarch64;
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{Compiler, Disassemble, Function, Module, Settings, Target, disassemble};
+use inlay_vm_wasm::{Options, Source};
 
+use crate::emit::{Tooled, Wanted};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Program};
 use crate::options::{Arch, Common, Cpu, Emit};
@@ -16,12 +17,18 @@ use crate::{ir, modules, output, tutorial, wasm};
 pub fn compile(
     common: &Common,
     emit: Option<Emit>,
+    function: Option<&str>,
     out: Option<&Path>,
     stats: &mut Stats,
 ) -> Outcome {
     let module = out.filter(|out| emit.is_none() && modules::is_module(out));
-    let by_name =
-        |out: &Path| if out.extension() == Some("ir".as_ref()) { Emit::Ir } else { Emit::Asm };
+    let by_name = |out: &Path| match out.extension().and_then(|it| it.to_str()) {
+        Some("ir") => Emit::Ir,
+        Some("o") => Emit::Obj,
+        Some("html") => Emit::Html,
+        Some("inlay") => Emit::Code,
+        _ => Emit::Asm,
+    };
     let emit = emit.or(out.map(by_name));
     let usage = |cause: &str| Err(Failure::Usage(cause.into()));
     let inlining = &common.inlining;
@@ -39,81 +46,91 @@ pub fn compile(
     if inlining.record.is_some() && common.target != Arch::HOST {
         return usage("--record needs this machine's own --target");
     }
-    if common.engine.interpret && emit == Some(Emit::Asm) {
+    if common.engine.interpret && emit.is_some_and(|emit| emit != Emit::Ir) {
         return usage("--interpret makes no machine code to print");
     }
-    let text = match common.target {
-        arch if arch == Arch::HOST => for_target(common.engine.host(), common, emit, stats),
+    if function.is_some() && !matches!(emit, Some(Emit::Asm | Emit::Html)) {
+        return usage("--function needs --emit asm or --emit html");
+    }
+    if matches!(emit, Some(Emit::Obj | Emit::Code)) {
+        if inlining.record.is_some() {
+            return usage("code that records holds this process's addresses, and cannot be kept");
+        }
+        if out.is_none() && std::io::stdout().is_terminal() {
+            return usage("the output is not text, so name a file with -o");
+        }
+    }
+    let wanted = emit.map(|emit| Wanted { emit, function });
+    let bytes = match common.target {
+        arch if arch == Arch::HOST => for_target(common.engine.host(), common, wanted, stats),
         _ if common.engine.cpu == Some(Cpu::Host) => {
             return usage("--cpu host needs this machine's own --target");
         }
-        Arch::X86_64 => for_target(X86_64::default(), common, emit, stats),
-        Arch::Aarch64 => for_target(Aarch64::default(), common, emit, stats),
+        Arch::X86_64 => for_target(X86_64::default(), common, wanted, stats),
+        Arch::Aarch64 => for_target(Aarch64::default(), common, wanted, stats),
     }?;
     match out {
-        Some(out) => output::save(out, &text).map_err(|error| Failure::in_file(out, error)),
-        None => output::print(text),
+        Some(out) => output::save(out, &bytes).map_err(|error| Failure::in_file(out, error)),
+        None => output::print_bytes(&bytes),
     }
 }
 
-/// Compiles the input, and returns what `emit` asks for. Only the compiling is timed.
-fn for_target<T: Target + Disassemble>(
+/// Compiles the input, and returns what is wanted. Only the compiling is timed.
+fn for_target<T: Tooled>(
     target: T,
     common: &Common,
-    emit: Option<Emit>,
+    wanted: Option<Wanted<'_>>,
     stats: &mut Stats,
-) -> Outcome<String> {
+) -> Outcome<Vec<u8>> {
     let input = Input::read(common)?;
-    let render = |module: &Module, settings: &dyn Fn(&Function) -> Settings| match emit {
-        None => Ok(String::new()),
-        Some(Emit::Ir) => Ok(module.to_string()),
-        Some(Emit::Asm) => listing(target, module, settings).map_err(|error| input.fault(error)),
-    };
+    if input.stored.is_some() {
+        return Err(Failure::Usage("stored code is already compiled; `run` takes it".into()));
+    }
     match &input.program {
         Program::Tutorial(program) => {
-            tutorial::compile(&input, program, target, common, emit, stats)
+            tutorial::compile(&input, program, target, common, wanted, stats)
         }
-        Program::Ir(text) => {
-            let unit = stats.compiling(common, |observer| {
-                let unit = ir::Unit::new(&input, text, target, common, observer)?;
-                let sizes = unit.sizes;
-                Ok((unit, sizes))
-            })?;
-            render(&unit.module, &|_| unit.settings)
-        }
+        Program::Ir(text) => ir::compile(&input, text, target, common, wanted, stats),
         Program::Wasm(binary) => {
             let (config, profile) = (common.engine.config(), common.inlining.load()?);
-            wasm::compiling(&input, common, profile.as_ref(), stats, |options| {
-                let sizes = if config.interpret {
-                    let engine = inlay_vm_wasm::Engine::new(config)?;
-                    inlay_vm_wasm::Module::with_options(&engine, binary, options)?.stats()
-                } else {
-                    inlay_vm_wasm::compile(binary, target, &config, options)?
-                };
-                Ok(((), sizes))
-            })?;
-            if emit.is_none() {
-                return Ok(String::new());
+            wasm::compiling(
+                &input,
+                common,
+                profile.as_ref(),
+                Source::default(),
+                stats,
+                |options| {
+                    let sizes = if config.interpret {
+                        let engine = inlay_vm_wasm::Engine::new(config)?;
+                        inlay_vm_wasm::Module::with_options(&engine, binary, options)?.stats()
+                    } else {
+                        inlay_vm_wasm::compile(binary, target, &config, options)?
+                    };
+                    Ok(((), sizes))
+                },
+            )?;
+            let Some(wanted) = wanted else { return Ok(Vec::new()) };
+            let source = Source { file: &input.name, places: &input.wasm_places() };
+            let options = Options { source, ..wasm::options(common, profile.as_ref()) };
+            let fault = |error| input.wasm_fault(error);
+            match wanted.emit {
+                Emit::Ir => Ok(inlay_vm_wasm::translate(binary, &config, options)
+                    .map_err(fault)?
+                    .to_string()
+                    .into()),
+                Emit::Code => inlay_vm_wasm::store(binary, target, &config, options).map_err(fault),
+                emit => {
+                    let kept = inlay_vm_wasm::inspect(
+                        binary,
+                        target,
+                        &config,
+                        options,
+                        emit == Emit::Html,
+                    );
+                    let (functions, sources) = kept.map_err(fault)?;
+                    wanted.render(target, &input, functions, &sources)
+                }
             }
-            let module =
-                inlay_vm_wasm::translate(binary, &config, wasm::options(common, profile.as_ref()))
-                    .map_err(|error| input.wasm_fault(error))?;
-            render(&module, &|function| config.settings(function))
         }
     }
-}
-
-fn listing<T: Target + Disassemble>(
-    target: T,
-    module: &Module,
-    settings: &dyn Fn(&Function) -> Settings,
-) -> Result<String, Box<dyn std::error::Error>> {
-    let (mut compiler, mut text) = (Compiler::new(target), String::new());
-    let name = |symbol| format!("@{}", ir::name(module, symbol));
-    for (symbol, function) in module.functions() {
-        let code = compiler.compile(function, &settings(function))?;
-        let gap = if text.is_empty() { "" } else { "\n" };
-        write!(text, "{gap}{}:\n{}", name(symbol), disassemble(&target, code, name))?;
-    }
-    Ok(text)
 }

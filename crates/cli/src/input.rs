@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use inlay_jit::Type;
+use inlay_jit::debug::store;
 use inlay_jit::text::{Literal, Place};
 use inlay_vm_wasm::text;
 
@@ -24,8 +26,12 @@ pub enum Program {
 pub struct Input<'a> {
     pub path: &'a Path,
     pub program: Program,
-    /// The source, if the program was in WebAssembly's text format.
-    wat: Option<String>,
+    /// The path, as listings and debuggers show it.
+    pub name: String,
+    /// The file, if it is stored code. For WebAssembly, `program` is then empty.
+    pub stored: Option<Vec<u8>>,
+    /// The source of a tutorial program, or of WebAssembly in the text format.
+    source: Option<String>,
 }
 
 impl<'a> Input<'a> {
@@ -36,12 +42,18 @@ impl<'a> Input<'a> {
         modules.keep_apart(("--log", inlining.log.as_deref()))?;
         let bytes = fs::read(path).map_err(|error| Failure::in_file(path, error))?;
         let has = |extension| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(extension));
-        let (program, wat) = if bytes.starts_with(WASM_MAGIC) {
+        let (name, mut stored) = (path.display().to_string(), None);
+        let (program, source) = if bytes.starts_with(WASM_MAGIC) {
             (Program::Wasm(bytes), None)
         } else if has("ir") {
             (Program::Ir(decode(path, bytes)?), None)
         } else if has("tut") || is_module(path) {
-            (Program::Tutorial(modules.link(path, bytes)?), None)
+            let source = String::from_utf8(bytes.clone()).ok().filter(|_| has("tut"));
+            let mut program = modules.link(path, bytes)?;
+            program.file.clone_from(&name);
+            (Program::Tutorial(program), source)
+        } else if has("inlay") {
+            (stored_program(common, stored.insert(bytes))?, None)
         } else if has("wat") {
             let source = decode(path, bytes)?;
             let binary = text::assemble(&source).map_err(|error| Failure::in_text(path, error))?;
@@ -49,6 +61,9 @@ impl<'a> Input<'a> {
         } else {
             let cause = match () {
                 () if has("wasm") => "not a WebAssembly binary, which starts with \\0asm",
+                () if bytes.starts_with(store::MAGIC) => {
+                    "stored code, whose name must end in .inlay"
+                }
                 () if has("wast") => "a script, which `inlay wast` runs",
                 () => "unknown kind of file: expected .ir, .tut, .wasm or .wat",
             };
@@ -57,7 +72,17 @@ impl<'a> Input<'a> {
         if !modules.imports.is_empty() && !matches!(program, Program::Tutorial(_)) {
             return Err(Failure::Usage("only a tutorial program takes --import".into()));
         }
-        Ok(Self { path, program, wat })
+        Ok(Self { path, program, name, stored, source })
+    }
+
+    /// The program as it was written, if that is text.
+    pub fn text(&self) -> Option<&str> {
+        if let Program::Ir(text) = &self.program { Some(text) } else { self.source.as_deref() }
+    }
+
+    /// Where each instruction of WebAssembly was written, if it came as text.
+    pub fn wasm_places(&self) -> Vec<(Range<u32>, Place)> {
+        self.source.as_deref().map(text::places).unwrap_or_default()
     }
 
     pub fn fault(&self, cause: impl Display) -> Failure {
@@ -84,11 +109,27 @@ impl<'a> Input<'a> {
             // As for any process, only the low byte survives.
             return Failure::Status(status as u8);
         }
-        match self.wat.as_ref().zip(error.offset()).and_then(|(wat, at)| text::locate(wat, at)) {
+        match self.source.as_ref().zip(error.offset()).and_then(|(wat, at)| text::locate(wat, at)) {
             Some(place) => Failure::in_text(self.path, format_args!("{place}: {error}")),
             None => self.fault(error),
         }
     }
+}
+
+/// Stored code is not sandboxed, so it is known by its name, and never by its first bytes alone.
+fn stored_program(common: &Common, bytes: &[u8]) -> Outcome<Program> {
+    let inlining = &common.inlining;
+    if common.engine.interpret || inlining.record.is_some() || inlining.profile.is_some() {
+        return Err(Failure::Usage(
+            "stored code takes no --interpret, --record or --profile".into(),
+        ));
+    }
+    let attachment =
+        store::attachment(bytes).map_err(|error| Failure::in_file(&common.file, error))?;
+    Ok(match attachment.strip_prefix(crate::ir::STORED_KIND) {
+        Some(text) => Program::Ir(decode(&common.file, text.into())?),
+        None => Program::Wasm(Vec::new()),
+    })
 }
 
 pub fn decode(path: &Path, bytes: Vec<u8>) -> Outcome<String> {

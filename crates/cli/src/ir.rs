@@ -1,24 +1,31 @@
 //! Loads and runs text IR.
 
 use std::ffi::OsString;
-use std::fmt::Display;
+use std::fmt::{self, Display, Write};
 
+use inlay_jit::debug::{Compiled, Line, Sources, store};
+use inlay_jit::ic::MethodId;
+use inlay_jit::inline::{Location, Names};
 use inlay_jit::interpret::{Host, HostCall, Interpreter, Stop};
 use inlay_jit::text::{self, Literal};
 use inlay_jit::{
     Builder, CallConv, Compiler, Function, Image, Limits, Module, Opcode, Settings, Shape,
-    Signature, SourcePos, StackLimit, Symbol, Target, TrapCode,
+    Signature, SourcePos, StackLimit, Symbol, TrapCode,
 };
 use inlay_vm_wasm::Observer;
 
+use crate::emit::{Tooled, Wanted};
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, arguments};
 use crate::journal::Journal;
 use crate::native::{self, Program};
-use crate::options::Common;
+use crate::options::{Common, Emit};
 use crate::output;
 use crate::printer::Printer;
 use crate::stats::{Sizes, Stats};
+
+/// In stored code, this comes before the text.
+pub const STORED_KIND: &[u8] = b"text";
 
 /// A module, optimised and compiled as far as the options ask.
 pub struct Unit {
@@ -26,14 +33,20 @@ pub struct Unit {
     pub settings: Settings,
     pub image: Image,
     pub sizes: Sizes,
+    /// A copy of each function, if a tool wants them.
+    pub functions: Vec<Compiled>,
+    /// The file, if the source positions are its lines.
+    file: Option<String>,
 }
 
 impl Unit {
-    pub fn new<T: Target>(
+    /// `tool` is the form that the code is wanted in, if it is not just to run.
+    fn new<T: Tooled>(
         input: &Input<'_>,
         source: &str,
         target: T,
         common: &Common,
+        tool: Option<Emit>,
         observer: Option<Observer<'_>>,
     ) -> Outcome<Self> {
         if common.inlining.record.is_some() || common.inlining.profile.is_some() {
@@ -44,36 +57,70 @@ impl Unit {
         let observe = observer.map_or(&mut nobody as Observer<'_>, |observer| observer);
         let parsed = text::parse(source, &Limits::default());
         let mut module = parsed.map_err(|e| Failure::in_text(input.path, e))?;
+        let describes = tool.is_some() || common.debug.is_wanted();
+        let is_unplaced = |(_, f): (_, &Function)| f.positions.iter().all(|pos| pos.0 == 0);
+        let has_lines = describes
+            && tool != Some(Emit::Code)
+            && input.stored.is_none()
+            && module.functions().all(is_unplaced);
+        if has_lines {
+            module =
+                text::parse_with_lines(source, &Limits::default()).map_err(|e| input.fault(e))?;
+        }
         observe("parse");
 
         let mut settings = Settings::default();
         settings.pinned = module.functions().map(|(_, f)| pins_used(f)).max().unwrap_or(0);
         settings.self_check = common.engine.check;
         let symbols: Vec<_> = module.functions().map(|(symbol, _)| symbol).collect();
-        settings.stack_limit = Some(StackLimit::Symbol(native::STACK_LIMIT));
+        // A linked program has its system's guard page, and nobody to set a limit.
+        settings.stack_limit =
+            (tool != Some(Emit::Obj)).then_some(StackLimit::Symbol(native::STACK_LIMIT));
+        [settings.positions, settings.unwind] = [describes; 2];
         settings.deopt_stub = Some(native::DEOPT_STUB);
 
         let (mut builder, mut compiler, mut image) =
             (Builder::new(), Compiler::new(target), Image::new());
+        let mut functions = Vec::new();
         let mut add = |module: &mut Module, symbol| -> Result<(), Box<dyn std::error::Error>> {
+            let mut kept = Compiled::new(symbol, Default::default());
+            let mut keep_pass = |name, function: Option<&Function>| {
+                let shown = function.filter(|_| tool == Some(Emit::Html));
+                shown.map_or(Ok(()), |function| kept.add_pass(name, function))
+            };
+            keep_pass("parse", module.function(symbol))?;
             if let Some(function) = module.function(symbol).filter(|_| !common.no_opt) {
                 builder.optimize(function)?;
                 module.define(symbol, builder.take())?;
                 observe("optimise");
+                keep_pass("optimise", module.function(symbol))?;
             }
             if let Some(function) = module.function(symbol) {
                 let code =
-                    compiler.compile_observed(function, &settings, &mut |s| observe(s.name()));
-                image.append(symbol, code?)?;
+                    compiler.compile_observed(function, &settings, &mut |s| observe(s.name()))?;
+                image.append(symbol, code)?;
+                if describes {
+                    (kept.code, kept.method) = (code.try_clone()?, Some(MethodId(symbol.0)));
+                    functions.push(kept);
+                }
                 observe("link");
             }
             Ok(())
         };
         // The reference result comes from the functions as they are written.
-        for &symbol in symbols.iter().filter(|_| !common.engine.interpret) {
+        for &symbol in symbols.iter().filter(|_| !common.engine.interpret && input.stored.is_none())
+        {
             add(&mut module, symbol).map_err(|error| {
                 input.fault(format_args!("cannot compile @{}: {error}", name(&module, symbol)))
             })?;
+        }
+        if let Some(bytes) = &input.stored {
+            let mut stored = store::load(&target, bytes).map_err(|error| input.fault(error))?;
+            functions.extend(std::iter::from_fn(|| stored.functions.pop()));
+            functions.reverse();
+            for Compiled { symbol, code, .. } in &functions {
+                image.append(*symbol, code).map_err(|error| input.fault(error))?;
+            }
         }
         let sizes = Sizes {
             inlined: 0,
@@ -81,8 +128,49 @@ impl Unit {
             bytecode_bytes: source.len(),
             code_bytes: image.len(),
         };
-        Ok(Self { module, settings, image, sizes })
+        let file = has_lines.then(|| input.name.clone());
+        Ok(Self { module, settings, image, sizes, functions, file })
     }
+}
+
+impl Names for Unit {
+    fn write(&self, method: MethodId, out: &mut dyn Write) -> fmt::Result {
+        self.symbol(Symbol(method.0), out)
+    }
+}
+
+impl Sources for Unit {
+    fn line(&self, at: Location) -> Option<Line<'_>> {
+        Some(Line { file: self.file.as_ref().filter(|_| at.pos != 0)?, line: at.pos, column: 0 })
+    }
+
+    fn symbol(&self, symbol: Symbol, out: &mut dyn Write) -> fmt::Result {
+        out.write_str(name(&self.module, symbol))
+    }
+}
+
+pub fn compile(
+    input: &Input<'_>,
+    source: &str,
+    target: impl Tooled,
+    common: &Common,
+    wanted: Option<Wanted<'_>>,
+    stats: &mut Stats,
+) -> Outcome<Vec<u8>> {
+    let module = stats.compiling(common, |observer| {
+        Unit::new(input, source, target, common, None, observer).map(|it| (it.module, it.sizes))
+    })?;
+    let Some(wanted) = wanted else { return Ok(Vec::new()) };
+    if wanted.emit == Emit::Ir {
+        return Ok(module.to_string().into());
+    }
+    let mut unit = Unit::new(input, source, target, common, Some(wanted.emit), None)?;
+    if wanted.emit == Emit::Code {
+        let stored =
+            store::write(&target, &unit.functions, &[STORED_KIND, source.as_bytes()].concat());
+        return stored.map(|bytes| bytes.to_vec()).map_err(|error| input.fault(error));
+    }
+    wanted.render(target, input, std::mem::take(&mut unit.functions), &unit)
 }
 
 pub fn name(module: &Module, symbol: Symbol) -> &str {
@@ -112,16 +200,16 @@ pub fn run(
 ) -> Outcome {
     let wanted = common.invoke.as_deref().unwrap_or("main");
     let wanted = wanted.strip_prefix('@').unwrap_or(wanted);
-    let target = common.engine.host();
+    let (target, debugger) = (common.engine.host(), common.debug.start()?);
     let (module, entry, program) = stats.compiling(common, |observer| {
-        let mut unit = Unit::new(input, source, target, common, observer)?;
+        let mut unit = Unit::new(input, source, target, common, None, observer)?;
         let module = &unit.module;
         check_externals(module).map_err(|cause| input.fault(cause))?;
         let entry = module.lookup(wanted).filter(|&symbol| module.function(symbol).is_some());
         let others = module.functions().map(|(symbol, _)| name(module, symbol));
         let entry = entry.ok_or_else(|| input.no_function(wanted, others))?;
-        let program =
-            (!common.engine.interpret).then(|| Program::install(&mut unit, entry, target));
+        let program = (!common.engine.interpret)
+            .then(|| Program::install(&mut unit, entry, target, debugger));
         let program = program.transpose().map_err(|error| input.fault(error))?;
         Ok(((unit.module, entry, program), unit.sizes))
     })?;

@@ -1,6 +1,8 @@
 //! The `inlay` command. `docs/cli.md` is its manual.
 
 mod compile;
+mod debuggers;
+mod emit;
 mod failure;
 mod inline_info;
 mod input;
@@ -31,8 +33,8 @@ fn main() -> ExitCode {
     let mut stats = Stats::default();
     let outcome = match &command {
         Command::Run { common, args } => run(common, args, &mut stats),
-        Command::Compile { common, emit, output } => {
-            compile::compile(common, *emit, output.as_deref(), &mut stats)
+        Command::Compile { common, emit, output, function } => {
+            compile::compile(common, *emit, function.as_deref(), output.as_deref(), &mut stats)
         }
         Command::Wast { files, engine } => wasm::scripts(files, engine),
         Command::Profile(action) => profile::command(action),

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{mem, ptr, thread};
 
 use inlay_jit::Type::I64;
+use inlay_jit::debug::{Compiled, Debugger};
 use inlay_jit::{
     Address, Builder, Catch, CodeSpace, Compiler, Host, Installed, Module, Pin, Signature, Symbol,
     SystemMemory,
@@ -41,7 +42,12 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn install(unit: &mut Unit, entry: Symbol, target: Host) -> Result<Self, Box<dyn Error>> {
+    pub fn install(
+        unit: &mut Unit,
+        entry: Symbol,
+        target: Host,
+        debugger: Option<&'static dyn Debugger>,
+    ) -> Result<Self, Box<dyn Error>> {
         let Unit { module, settings, image, .. } = unit;
         let signature = module.function(entry).ok_or("the entry is not a function")?.signature();
 
@@ -56,15 +62,23 @@ impl Program {
         let results = b.call(entry, signature, &args);
         results.iter().zip(words).for_each(|(result, at)| b.store(result, at));
         b.ret(&[]);
-        image.append(CALLER, Compiler::new(target).compile(b.finish()?, settings)?)?;
+        let caller = Compiler::new(target).compile(b.finish()?, settings)?.try_clone()?;
+        image.append(CALLER, &caller)?;
 
         let mut space = CodeSpace::new(SystemMemory);
+        space.set_debugger(debugger);
         let code = space.install_image(image, |symbol| match symbol {
             STACK_LIMIT => Some(LIMIT.as_ptr() as usize),
             _ => Printer::of(module, symbol).map(|printer| printer.native as usize),
         })?;
         let symbols = module.symbols().chain([CALLER]);
         let starts = symbols.filter_map(|symbol| Some((image.offset(symbol)?, symbol))).collect();
+        unit.functions.push(Compiled::new(CALLER, caller));
+        let placed = unit
+            .functions
+            .iter()
+            .filter_map(|it| Some((unit.image.offset(it.symbol)?, it.routine())));
+        space.announce(&code, &Vec::from_iter(placed), unit);
         Ok(Self { space, code, starts, entry })
     }
 

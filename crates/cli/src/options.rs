@@ -31,12 +31,15 @@ pub enum Command {
     Compile {
         #[command(flatten)]
         common: Common,
-        /// Print the optimised IR or the machine code
+        /// What to write
         #[arg(long)]
         emit: Option<Emit>,
-        /// Write to this file; without --emit, as IR if its name ends in .ir and else as assembly
+        /// Write to this file; without --emit, as its ending says (.ir, .o, .html, .inlay) or as assembly
         #[arg(short, long, value_name = "OUT")]
         output: Option<PathBuf>,
+        /// Show only the functions that have this in their names, in assembly or on the page
+        #[arg(long, value_name = "TEXT")]
+        function: Option<String>,
     },
     /// Run WebAssembly specification scripts
     Wast {
@@ -91,7 +94,7 @@ pub enum ProfileAction {
 /// What `run` and `compile` share.
 #[derive(Args)]
 pub struct Common {
-    /// Text IR (.ir), a tutorial program (.tut) or WebAssembly (.wasm, .wat)
+    /// Text IR (.ir), a tutorial program (.tut), WebAssembly (.wasm, .wat) or stored code (.inlay)
     pub file: PathBuf,
     /// Call this function with the arguments, and print its results
     #[arg(long, value_name = "NAME")]
@@ -115,6 +118,8 @@ pub struct Common {
     /// As --stats, with the time of each stage of compiling
     #[arg(long)]
     pub time_stages: bool,
+    #[command(flatten)]
+    pub debug: crate::debuggers::DebugOptions,
     #[command(flatten)]
     pub tutorial: crate::tutorial::TutorialOptions,
     #[command(flatten)]
@@ -222,6 +227,14 @@ impl Arch {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Emit {
+    /// The optimised IR
     Ir,
+    /// The machine code, beside its source positions
     Asm,
+    /// An ELF object, with unwind tables and DWARF
+    Obj,
+    /// One page with the inlining tree, the control flow, the IR after each pass and the machine code
+    Html,
+    /// Stored code, which `run` takes from a file whose name ends in .inlay
+    Code,
 }

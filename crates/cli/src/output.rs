@@ -10,8 +10,12 @@ use crate::failure::{Failure, Outcome};
 
 /// Writes to standard output. A reader that has gone away is no fault.
 pub fn print(text: impl Display) -> Outcome {
+    print_bytes(text.to_string().as_bytes())
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Outcome {
     let mut out = io::stdout().lock();
-    match out.write_all(text.to_string().as_bytes()).and_then(|()| out.flush()) {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::Input(format!("standard output: {error}")))
         }

@@ -1,16 +1,16 @@
 //! Runs and compiles tutorial programs.
 
 use std::ffi::OsString;
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::io::{self, ErrorKind, Write as _};
 use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use inlay_jit::ic::Profile;
-use inlay_jit::{Builder, Code, Disassemble, Function, Module, Symbol, SystemMemory};
-use inlay_jit::{Target, disassemble};
+use inlay_jit::{Builder, Code, Function, Module, SystemMemory};
 use inlay_vm_tutorial::{Config, Program, Report};
 
+use crate::emit::{Tooled, Wanted};
 use crate::failure::{Failure, Outcome};
 use crate::input::Input;
 use crate::journal::Journal;
@@ -107,6 +107,7 @@ pub fn run(
     }
     let profile = common.inlining.load()?;
     let mut config = config(common, profile.as_ref());
+    config.debugger = common.debug.start()?;
     let mut out = Stream(io::stdout(), Ok(()));
     let (mut report, time) = execute(program, &config, &mut out)?;
     stats.add("run_ms", milliseconds(time));
@@ -130,24 +131,25 @@ pub fn run(
     Ok(())
 }
 
-pub fn compile<T: Target + Disassemble>(
+pub fn compile(
     input: &Input<'_>,
     program: &Program,
-    target: T,
+    target: impl Tooled,
     common: &Common,
-    emit: Option<Emit>,
+    wanted: Option<Wanted<'_>>,
     stats: &mut Stats,
-) -> Outcome<String> {
+) -> Outcome<Vec<u8>> {
+    let emit = wanted.map(|wanted| wanted.emit);
+    if emit == Some(Emit::Code) {
+        let cause = "a tutorial program's code holds its VM's addresses, and cannot be stored";
+        return Err(Failure::Usage(cause.into()));
+    }
     let profile = common.inlining.load()?;
-    let (mut text, mut module, mut builder) = (String::new(), Module::default(), Builder::new());
+    let config = config(common, profile.as_ref());
+    let (mut module, mut builder) = (Module::default(), Builder::new());
     let mut built = Program::HELPERS.iter().try_for_each(|name| module.declare(name).map(drop));
-    let mut observe = |name: &str, function: &Function, code: &Code| match emit {
-        None => {}
-        Some(Emit::Asm) => {
-            let helper = |symbol: Symbol| format!("@{}", Program::HELPERS[symbol.0 as usize]);
-            let _ = writeln!(text, "{name}:\n{}", disassemble(&target, code, helper));
-        }
-        Some(Emit::Ir) => {
+    let mut observe = |name: &str, function: &Function, _: &Code| {
+        if emit == Some(Emit::Ir) {
             let plain = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             let name = format!("m{}.{plain}", module.symbols().len() - Program::HELPERS.len());
             built = built.and_then(|()| {
@@ -157,13 +159,17 @@ pub fn compile<T: Target + Disassemble>(
             });
         }
     };
-    let report = program.compile(&config(common, profile.as_ref()), target, &mut observe);
+    let report = program.compile(&config, target, &mut observe);
     finish(input, program, common, &report, stats)?;
     if let Some(failure) = report.failures.first() {
         return Err(input.fault(failure));
     }
     built.map_err(|error| input.fault(error))?;
-    Ok(if emit == Some(Emit::Ir) { module.to_string() } else { text })
+    match wanted {
+        None => Ok(Vec::new()),
+        Some(Wanted { emit: Emit::Ir, .. }) => Ok(module.to_string().into()),
+        Some(wanted) => wanted.render(target, input, program.inspect(&config, target).0, program),
+    }
 }
 
 /// Passes on a report's figures, logs and error.
@@ -193,11 +199,10 @@ fn finish(
         stats.add(key, count);
     }
     let mut journal = Journal::new(&common.inlining);
-    let names = |id, out: &mut dyn fmt::Write| out.write_str(program.name(id).unwrap_or("?"));
-    report.logs.iter().for_each(|log| journal.add(log, &names));
+    report.logs.iter().for_each(|log| journal.add(log, program));
     let written = journal.finish();
     if let Some(last) = report.logs.last().filter(|_| common.tutorial.gain) {
-        output::note(last.tree(&names));
+        output::note(last.tree(program));
     }
     report.error.as_ref().map_or(written, |error| Err(Failure::in_text(input.path, error)))
 }

@@ -9,8 +9,8 @@ use inlay_jit::ic::Profile;
 use inlay_jit::inline::{Log, Names, NoInlining};
 use inlay_vm_wasm::wasi::{Process, Wasi};
 use inlay_vm_wasm::{
-    Engine, Error, ExternType, FuncType, Imports, Module, Observer, Options, Store, Val, ValType,
-    script,
+    Engine, Error, ExternType, FuncType, Imports, Module, Observer, Options, Source, Store, Val,
+    ValType, script,
 };
 
 use crate::failure::{Failure, Outcome};
@@ -44,6 +44,7 @@ pub fn compiling<T>(
     input: &Input<'_>,
     common: &Common,
     profile: Option<&Profile>,
+    source: Source<'_>,
     stats: &mut Stats,
     compile: impl FnOnce(Options<'_>) -> Result<(T, inlay_vm_wasm::Stats), Error>,
 ) -> Outcome<T> {
@@ -54,6 +55,7 @@ pub fn compiling<T>(
         let options = Options {
             observer: observer.map(|observer| observer as Observer<'_>),
             logger: is_logged.then_some(&mut log),
+            source,
             ..options(common, profile)
         };
         let (compiled, sizes) = compile(options).map_err(|error| input.wasm_fault(error))?;
@@ -72,8 +74,16 @@ pub fn run(
 ) -> Outcome {
     let engine = engine(&common.engine)?;
     let profile = common.inlining.load()?;
-    let module = compiling(input, common, profile.as_ref(), stats, |options| {
-        let module = Module::with_options(&engine, binary, options)?;
+    let debugger = common.debug.start()?;
+    let places = debugger.map(|_| input.wasm_places()).unwrap_or_default();
+    let source = Source { file: &input.name, places: &places };
+    let module = compiling(input, common, profile.as_ref(), source, stats, |options| {
+        let options = Options { debugger, ..options };
+        let module = match &input.stored {
+            // SAFETY: the user has named a file of stored code, and the manual says to trust it.
+            Some(stored) => unsafe { Module::load(&engine, stored, options) },
+            None => Module::with_options(&engine, binary, options),
+        }?;
         let sizes = module.stats();
         Ok((module, sizes))
     })?;

@@ -10,7 +10,7 @@
 use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Vec, id};
 use inlay_ir::{SourcePos, Symbol, TrapCode};
 
-use crate::{Code, Reloc, RelocKind, Target, TrapSite};
+use crate::{Code, Reloc, RelocKind, Target, TrapSite, Unwind};
 
 id! {
     /// A position in the code.
@@ -68,6 +68,8 @@ pub struct Asm {
     relocs: Vec<(Mark, RelocKind, Symbol)>,
     traps: Vec<(Mark, TrapCode, SourcePos)>,
     data: Vec<(Mark, Mark)>,
+    notes: Vec<(Mark, Unwind)>,
+    pub(crate) keeps_notes: bool,
     literals: Vec<(Label, u64)>,
     /// Jump tables that wait for the end: each one's label and number of entries.
     tables: Vec<(Label, usize)>,
@@ -89,6 +91,7 @@ impl Asm {
         self.relocs.clear();
         self.traps.clear();
         self.data.clear();
+        self.notes.clear();
         self.literals.clear();
         self.tables.clear();
         self.table_entries.clear();
@@ -184,6 +187,20 @@ impl Asm {
         self.failed |= self.traps.push((self.mark(), code, self.pos)).is_err();
     }
 
+    /// Notes what the last instruction did to the frame.
+    #[inline(always)]
+    pub fn note(&mut self, change: Unwind) {
+        if self.keeps_notes {
+            self.keep_note(change);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn keep_note(&mut self, change: Unwind) {
+        self.failed |= self.notes.push((self.mark(), change)).is_err();
+    }
+
     /// A label, out of line, that raises a trap for the current source position.
     pub fn trap_label(&mut self, code: TrapCode) -> Label {
         let mut recent = self.trap_stubs.iter().rev().take(SHARING_WINDOW);
@@ -261,6 +278,8 @@ impl Asm {
             code,
             pos,
         }))?;
+        code.unwind.clear();
+        code.unwind.extend(self.notes.iter().map(|&(at, change)| (self.offset(at), change)))?;
         code.data.clear();
         Ok(code
             .data

@@ -3,6 +3,7 @@
 use inlay_base::{OutOfMemory, Vec};
 use inlay_ir::{SourcePos, Symbol, TrapCode};
 
+use crate::Unwind;
 use crate::metadata::Metadata;
 
 /// The machine code of one function, not yet tied to an address. It is entered at its first byte.
@@ -24,6 +25,8 @@ pub struct Code {
     pub metadata: Vec<u8>,
     /// How a call reaches a symbol that is too far away.
     pub veneer: Veneer,
+    /// With [`Settings::unwind`](crate::Settings::unwind), each change to the frame and its offset.
+    pub unwind: Vec<(u32, Unwind)>,
 }
 
 impl Code {
@@ -45,6 +48,7 @@ impl Code {
             traps: Vec::from_slice(&self.traps)?,
             data,
             metadata: Vec::from_slice(&self.metadata)?,
+            unwind: Vec::from_slice(&self.unwind)?,
             ..*self
         })
     }

@@ -139,6 +139,7 @@ impl<T: Target> Compiler<T> {
         Environment::check(&self.target, T::REGISTERS.pinned(settings))?;
         let asm = &mut self.emitter.assembly.asm;
         asm.clear();
+        asm.keeps_notes = settings.unwind;
         self.code.frame_bytes = crate::stub::write(self.target, asm, helper);
         self.code.veneer = self.target.env().veneer();
         asm.finish::<T>(&settings.limits, &mut self.code)?;

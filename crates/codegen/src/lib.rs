@@ -23,9 +23,11 @@ pub mod select;
 mod settings;
 mod stub;
 mod target;
+mod unwind;
 
 pub use code::{Code, Reloc, RelocKind, Relocate, TrapSite, Veneer};
 pub use compiler::{Compiler, Stage};
 pub use environment::{Abi, Environment, Indirect};
 pub use settings::{STACK_SLACK, Settings, StackLimit};
 pub use target::{Callee, Operands, Place, Source, Target};
+pub use unwind::Unwind;

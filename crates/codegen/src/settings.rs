@@ -40,6 +40,9 @@ pub struct Settings {
     pub safepoints: bool,
     /// Whether the metadata maps every offset in the code to a source position. The default is false.
     pub positions: bool,
+    /// Whether the code says how to find its caller from every instruction, for debuggers and unwind
+    /// tables. The default is false.
+    pub unwind: bool,
     /// Whether to run the IR verifier and the register allocator's checker. The default is false.
     pub self_check: bool,
     /// The largest function to accept.
@@ -56,6 +59,7 @@ impl Default for Settings {
             deopt_stub: None,
             safepoints: true,
             positions: false,
+            unwind: false,
             self_check: false,
             limits: Limits::default(),
         }

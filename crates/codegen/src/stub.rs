@@ -8,7 +8,7 @@ use crate::asm::Asm;
 use crate::frame::{Frame, Saved};
 use crate::metadata::Dump;
 use crate::reg::Reg;
-use crate::{Callee, Place, Source, Target};
+use crate::{Callee, Place, Source, Target, Unwind};
 
 /// Writes a stub whose frame holds a [`Dump`], and returns the size of its frame.
 pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 {
@@ -59,6 +59,7 @@ pub(crate) fn write<T: Target>(target: T, asm: &mut Asm, helper: Symbol) -> u32 
     target.ret(asm, &frame);
 
     asm.bind(throw);
+    asm.note(Unwind::Lost);
     load(asm, link, entry(link));
     target.resume(asm, dump + offset_of!(Dump, resume_stack_pointer) as u32);
     frame.size

@@ -1,14 +1,48 @@
-//! Shows compiled code to people.
+//! Shows compiled code to people, debuggers, profilers and linkers. `docs/debugging.md` is the guide.
 //!
-//! This crate lies outside the compile path. Its x86-64 decoder allocates, and does not survive a
-//! failed allocation.
+//! A VM implements [`Sources`], and hands its code to a [`Debugger`] or keeps it as [`Compiled`].
+//! That much needs no feature.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `disasm` | `disassemble` and `listing` |
+//! | `html` | `html`, a page that shows each step of compiling |
+//! | `elf` | `elf`: unwind tables, DWARF and object files |
+//! | `store` | `store`: writing code and loading it again |
+//! | `agents` | `Gdb`, `PerfMap` and `Unwinder`, on Linux with `std` |
+//!
+//! Of these, only `store` survives a failed allocation.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
-mod aarch64;
-mod listing;
-mod sites;
-mod x86_64;
+#[cfg(any(feature = "elf", feature = "html"))]
+extern crate alloc;
+#[cfg(feature = "agents")]
+extern crate std;
 
-pub use listing::{Decoded, Disassemble, disassemble};
+#[cfg(all(feature = "agents", target_os = "linux"))]
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+mod agents;
+mod debugger;
+#[cfg(feature = "disasm")]
+mod disasm;
+#[cfg(feature = "elf")]
+pub mod elf;
+#[cfg(feature = "html")]
+mod html;
+mod routine;
+mod sources;
+#[cfg(feature = "store")]
+pub mod store;
+
+#[cfg(all(feature = "agents", target_os = "linux"))]
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+pub use agents::{Gdb, PerfMap, Unwinder};
+pub use debugger::{Debugger, Placed};
+#[cfg(feature = "disasm")]
+pub use disasm::{Decoded, Disassemble, disassemble, listing};
+#[cfg(feature = "html")]
+pub use html::{Page, html};
+pub use routine::{Compiled, Routine};
+pub use sources::{Line, Named, Sources};

@@ -72,8 +72,15 @@ impl InlineTable {
         Ok(copy)
     }
 
-    /// Adds an entry, unless the positions have run out.
-    pub(crate) fn add(
+    /// What each entry was [added](Self::add) with, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (MethodId, u32, SourcePos)> {
+        let ends = self.entries.iter().skip(1).map(|next| next.base).chain([self.end]);
+        self.entries.iter().zip(ends).map(|(it, end)| (it.method, end - it.base, it.call))
+    }
+
+    /// Adds an entry for a method of this size, unless the positions have run out. After the first,
+    /// `call` must lie in an earlier entry.
+    pub fn add(
         &mut self,
         method: MethodId,
         size: u32,

@@ -50,8 +50,9 @@ impl TrapCode {
         self.0.get()
     }
 
+    /// The code that [`Self::to_byte`] gave this byte for.
     #[inline]
-    pub(crate) fn from_byte(byte: u8) -> Option<Self> {
+    pub fn from_byte(byte: u8) -> Option<Self> {
         NonZeroU8::new(byte).map(Self)
     }
 

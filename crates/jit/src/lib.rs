@@ -8,6 +8,7 @@
 //! | `std` | on | Profile files, `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
 //! | `x86_64`, `aarch64` | on | That back end. The machine's own is always there, as `Host` |
 //! | `disasm` | off | `disassemble` |
+//! | `agents`, `elf`, `html`, `store` | off | The other tools in [`debug`] |
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -18,6 +19,7 @@ pub use inlay_codegen::{
     Abi, Code, Compiler, Environment, Indirect, Reloc, RelocKind, Relocate, STACK_SLACK, Settings,
     StackLimit, Stage, Target, TrapSite, Veneer, metadata,
 };
+pub use inlay_debug as debug;
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Disassemble, disassemble};
 pub use inlay_front as front;

@@ -2,6 +2,7 @@
 
 use inlay_base::{Error, Vec};
 use inlay_codegen::{Compiler, Settings};
+use inlay_debug::Named;
 use inlay_ir::Type::{I32, I64};
 use inlay_ir::{CallConv, Function, Pin, Signature};
 use inlay_opt::{Address, Builder, CallOptions};
@@ -80,7 +81,8 @@ impl<M: CodeMemory> CodeCache<M> {
         (settings.stack_limit, settings.safepoints) = (None, true);
         let mut builder = Builder::with_limits(settings.limits);
         let code = compiler.compile(build(&mut builder, signature, settings.pinned)?, &settings)?;
-        let address = self.add(code, CodeInfo::default(), true, |_| None)?.address();
+        let address =
+            self.add(&Named("inlay_entry"), code, CodeInfo::default(), true, |_| None)?.address();
         Ok(Entry {
             // SAFETY: that is the signature that `build` gives it.
             stub: unsafe { core::mem::transmute::<*const u8, Stub>(address as *const u8) },

@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use inlay_base::Vec;
 use inlay_codegen::{Code, TrapSite};
+use inlay_debug::{Debugger, Placed, Sources};
 use inlay_ir::Symbol;
 
 use crate::gaps::Gaps;
@@ -85,17 +86,31 @@ pub struct CodeSpace<M: CodeMemory> {
     regions: Vec<Region>,
     /// Where a single function is linked.
     scratch: Image,
+    debugger: Option<&'static dyn Debugger>,
 }
 
 impl<M: CodeMemory> CodeSpace<M> {
     /// An empty space. This does not allocate.
     pub fn new(memory: M) -> Self {
-        Self { memory, regions: Vec::new(), scratch: Image::new() }
+        Self { memory, regions: Vec::new(), scratch: Image::new(), debugger: None }
     }
 
     /// The provider.
     pub fn memory(&self) -> &M {
         &self.memory
+    }
+
+    /// Sets who is told of the code that is [announced](Self::announce), and of all that is freed.
+    /// Do this before installing any.
+    pub fn set_debugger(&mut self, debugger: Option<&'static dyn Debugger>) {
+        self.debugger = debugger;
+    }
+
+    /// Tells the debugger, if there is one, which functions `code` holds.
+    pub fn announce(&self, code: &Installed, functions: &[Placed<'_>], sources: &dyn Sources) {
+        if let Some(debugger) = self.debugger.filter(|_| code.size != 0) {
+            debugger.installed(code.address, functions, sources);
+        }
     }
 
     /// Installs one function, which may refer to itself as `symbol`. For every other symbol that it
@@ -160,6 +175,7 @@ impl<M: CodeMemory> CodeSpace<M> {
         if region.units[unit].code != (start..start + code.size) {
             return Err(InstallError::NotInstalled);
         }
+        self.debugger.inspect(|debugger| debugger.freed(code.address));
         region.gaps.give(region.units.remove(unit).taken)?;
         self.release_if_empty(index);
         Ok(())
@@ -262,6 +278,9 @@ impl<M: CodeMemory> CodeSpace<M> {
 impl<M: CodeMemory> Drop for CodeSpace<M> {
     fn drop(&mut self) {
         for region in &self.regions {
+            if let Some(debugger) = self.debugger {
+                region.units.iter().for_each(|it| debugger.freed(region.chunk.run + it.code.start));
+            }
             // SAFETY: whoever ran the code promised to finish before the space is dropped.
             unsafe { self.memory.release(region.chunk) };
         }

@@ -1,5 +1,6 @@
 //! The embedder's choices.
 
+use inlay_jit::debug::Debugger;
 use inlay_jit::ic::Profile;
 use inlay_jit::{Host, Limits};
 
@@ -23,6 +24,8 @@ pub struct Config<'a> {
     pub log: bool,
     /// Whether to verify the IR and the register allocation.
     pub self_check: bool,
+    /// Is told of all compiled code.
+    pub debugger: Option<&'static dyn Debugger>,
     /// Which rare events to make common.
     pub stress: Stress,
     /// How much of the caller's stack the program's calls may use; by default 256 KiB. The stack
@@ -47,6 +50,7 @@ impl Default for Config<'_> {
             record: false,
             log: false,
             self_check: false,
+            debugger: None,
             stress: Stress::default(),
             stack_bytes: 256 << 10,
             heap_bytes: 256 << 20,

@@ -23,6 +23,7 @@ mod interpret;
 mod jit;
 mod program;
 mod report;
+mod sources;
 mod syntax;
 mod value;
 mod vm;

@@ -195,6 +195,10 @@ pub struct Selector {
 /// A program that is ready to run.
 #[derive(Debug, Default)]
 pub struct Program {
+    /// The path of its source, for debuggers and listings.
+    pub file: String,
+    /// The methods before this one come from modules, and not from that file.
+    pub(crate) first_own: MethodId,
     pub(crate) methods: Vec<Method>,
     pub(crate) classes: Vec<Class>,
     pub(crate) selectors: Vec<Selector>,

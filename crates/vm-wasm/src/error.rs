@@ -39,6 +39,10 @@ pub enum Error {
     /// The code could not be put in memory.
     #[error(transparent)]
     Install(#[from] InstallError),
+    /// Stored code was refused.
+    #[cfg(feature = "store")]
+    #[error(transparent)]
+    Load(#[from] inlay_jit::debug::store::LoadError),
     /// Nothing is defined under the name of an import.
     #[error("unknown import {module:?} {name:?}")]
     UnknownImport {

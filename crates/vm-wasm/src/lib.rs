@@ -32,6 +32,7 @@
 //! |---|---|---|
 //! | `std` | on | `Engine::new`, guard pages and the system behind WASI, on Linux |
 //! | `text` | on | The text format and specification scripts |
+//! | `store` | off | `store` and `Module::load`, for modules that are compiled ahead of time |
 
 #![no_std]
 
@@ -57,7 +58,11 @@ pub mod wasi;
 
 pub use engine::{Bounds, Config, Engine, Platform};
 pub use error::{Error, Result};
-pub use module::{Logger, Module, Observer, Options, Stats, WasmPolicy, compile, translate};
+#[cfg(feature = "store")]
+pub use module::store;
+pub use module::{
+    Logger, Module, Observer, Options, Source, Stats, WasmPolicy, compile, inspect, translate,
+};
 pub use store::{Caller, Imports, Store};
 pub use trap::{Trap, TrapKind};
 pub use types::{ExternType, FuncType, GlobalType, SizeRange, TableType, ValType};

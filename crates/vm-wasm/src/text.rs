@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 pub use inlay_jit::text::Place;
 use inlay_jit::text::without_bom;
@@ -44,7 +45,25 @@ pub fn assemble(text: &str) -> Result<Vec<u8>, TextError> {
 /// The instruction of `text` that [`assemble`] puts at `offset`, if that lies in a function. The
 /// function itself stands for its locals and its final `end`.
 pub fn locate(text: &str, offset: u64) -> Option<Place> {
+    crate::Source { file: "", places: &places(text) }.place(offset.try_into().ok()?)
+}
+
+/// The same for every instruction, with the bytes that it takes, in order of those.
+pub fn places(text: &str) -> Vec<(Range<u32>, Place)> {
     let text = without_bom(text);
+    let mut spans = spans(text).unwrap_or_default();
+    spans.sort_unstable_by_key(|it| it.1);
+    let (mut place, mut counted) = (Place::of(text, 0), 0);
+    let mut places = Vec::from_iter(spans.into_iter().map(|(bytes, offset)| {
+        (place, counted) = (place.after(&text[counted..offset]), offset);
+        (bytes, place)
+    }));
+    places.sort_unstable_by_key(|it| it.0.start);
+    places
+}
+
+/// The bytes of each instruction, and its offset in the text.
+fn spans(text: &str) -> Option<Vec<(Range<u32>, usize)>> {
     let mut tokens = tokens(text).ok()?;
     tokens.track_instr_spans(true);
     let Wat::Module(mut module) = parser::parse(&tokens).ok()? else { return None };
@@ -61,16 +80,19 @@ pub fn locate(text: &str, offset: u64) -> Option<Place> {
         Payload::CodeSectionEntry(body) => Some(body),
         _ => None,
     });
-    let ((function, spans), body) =
-        functions.zip(bodies).find(|f| f.1.range().contains(&offset))?;
-
-    let (mut reader, mut span) = (body.get_operators_reader().ok()?, function);
-    let mut spans = spans.iter();
-    while reader.original_position() <= offset {
-        span = spans.next().copied().unwrap_or(function);
-        if reader.read().is_err() {
-            break;
+    let mut found = Vec::new();
+    for ((function, spans), body) in functions.zip(bodies) {
+        let (mut reader, mut start) =
+            (body.get_operators_reader().ok()?, body.range().start as u32);
+        let end = body.range().end as u32;
+        // The locals come first. An instruction that cannot be read takes the rest of the body.
+        for (index, span) in [&function].into_iter().chain(spans).enumerate() {
+            let is_read = index == 0 || start < end && reader.read().is_ok();
+            let next = if is_read { reader.original_position() as u32 } else { end };
+            found.push((core::mem::replace(&mut start, next)..next, span.offset()));
         }
+        found.push((start..end, function.offset()));
     }
-    Some(Place::of(text, span.offset()))
+    found.retain(|it| !it.0.is_empty());
+    Some(found)
 }

@@ -12,7 +12,7 @@
 use inlay_codegen::asm::Asm;
 use inlay_codegen::frame::{Frame, PROBE_BYTES, Saved};
 use inlay_codegen::reg::{Reg, RegSet};
-use inlay_codegen::{Callee, Place, RelocKind, Source, StackLimit};
+use inlay_codegen::{Callee, Place, RelocKind, Source, StackLimit, Unwind};
 use inlay_ir::{Access, Symbol, TrapCode, Type};
 
 use crate::branch::branch;
@@ -59,7 +59,23 @@ impl Save {
             None => Word::store(ty, Access::Full).unscaled(offset, update),
         };
         word.d(self.first).n(base).put(asm);
+        if !matches!(update, Update::Never) {
+            asm.note(Unwind::Grew(-offset));
+        }
+        for (reg, at) in [(Some(self.first), self.offset), (self.second, self.offset + 8)] {
+            if let Some(what) = reg.map(saved) {
+                asm.note(if load {
+                    Unwind::Restored(what)
+                } else {
+                    Unwind::Stored(what, at as u32)
+                });
+            }
+        }
     }
+}
+
+fn saved(reg: Reg) -> Saved {
+    if reg == LR { Saved::ReturnAddress } else { Saved::Register(reg) }
 }
 
 /// What the save area holds, from the bottom.
@@ -79,7 +95,7 @@ fn saves(frame: &Frame) -> impl Iterator<Item = Save> {
 pub fn saved_places(frame: &Frame, mut visit: impl FnMut(Saved, u32)) {
     let upwards = saves(frame).flat_map(|save| [save.first].into_iter().chain(save.second));
     for (reg, offset) in upwards.zip((frame.locals..).step_by(8)) {
-        visit(if reg == LR { Saved::ReturnAddress } else { Saved::Register(reg) }, offset);
+        visit(saved(reg), offset);
     }
 }
 
@@ -145,11 +161,15 @@ fn reserve(asm: &mut Asm, bytes: u32) {
         (0..steps).for_each(|_| lower(asm, PROBE_STEP));
     } else {
         constant(asm, X17, steps.into());
+        asm.note(Unwind::Grew((steps * PROBE_STEP) as i32));
+        asm.note(Unwind::Lacks(X17, PROBE_STEP));
         let again = asm.label();
         asm.bind(again);
         lower(asm, PROBE_STEP);
         add_offset(asm, X17, X17, -1);
+        asm.note(Unwind::Grew(-(PROBE_STEP as i32)));
         branch(asm, CBZ.d(X17).taken(false), again);
+        asm.note(Unwind::Lacks(X17, 0));
     }
     lower(asm, bytes % PROBE_STEP);
 }

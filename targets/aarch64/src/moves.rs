@@ -2,7 +2,7 @@
 
 use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Place, RelocKind, Source};
+use inlay_codegen::{Place, RelocKind, Source, Unwind};
 use inlay_ir::{Access, Symbol, TrapCode, Type};
 
 use crate::branch::branch;
@@ -129,12 +129,19 @@ pub fn add_offset(asm: &mut Asm, dst: Reg, mut src: Reg, offset: i32) {
     let (word, size) = (if offset < 0 { SUB } else { ADD }.wide().d(dst), offset.unsigned_abs());
     debug_assert!(size < ADD_REACH);
     let (high, low) = (size >> 12, size & 0xfff);
+    let moved = |asm: &mut Asm, bytes: u32| {
+        if dst == SP {
+            asm.note(Unwind::Grew(-offset.signum() * bytes as i32));
+        }
+    };
     if high != 0 {
         word.immediate(1 << 22 | high << 10).n(src).put(asm);
+        moved(asm, high << 12);
         src = dst;
     }
     if low != 0 || src != dst {
         word.immediate(low << 10).n(src).put(asm);
+        moved(asm, low);
     }
 }
 

@@ -14,7 +14,7 @@ use crate::machine::{Constant, Kind, MInst, Machine, Transfer, VReg};
 use crate::reg::Reg;
 use crate::regalloc::{Allocation, Input, Loc, Move};
 use crate::select::Selection;
-use crate::{Callee, Code, Operands, Place, Settings, Source, Target};
+use crate::{Callee, Code, Operands, Place, Settings, Source, Target, Unwind};
 use describe::Description;
 use layout::Layout;
 use sites::Marks;
@@ -53,6 +53,7 @@ impl Emitter {
         e.stubs.clear();
         e.marks.clear();
         e.asm.clear();
+        e.asm.keeps_notes = settings.unwind;
         // A block's label has the block's number.
         e.asm.reserve_labels(body.blocks.len())?;
         e.asm.align(T::FUNCTION_ALIGN);
@@ -101,7 +102,9 @@ struct Writer<'a, T: Target> {
 impl<T: Target> Writer<'_, T> {
     fn blocks(&mut self) -> Result<()> {
         self.set_pos(self.body.positions[Id::new(0)])?;
+        self.e.asm.note(Unwind::Pops(self.frame.popped));
         self.target.prologue(&mut self.e.asm, &self.frame);
+        self.e.asm.note(Unwind::Built);
         let count = self.e.layout.order.len();
         for place in 0..count {
             let block = self.e.layout.order[place];
@@ -133,12 +136,17 @@ impl<T: Target> Writer<'_, T> {
             let stub = self.e.asm.trap_stubs[index];
             self.e.asm.bind(stub.label);
             self.set_pos(stub.pos)?;
+            if index == 0 && self.frame.limit.is_some() && !self.frame.is_small() {
+                // A large frame is checked before it is built.
+                self.e.asm.note(Unwind::AsEntered);
+            }
             self.trap(stub.code);
         }
         if let (true, Some(label), Some(symbol)) =
             (self.traps, self.handler, self.settings.trap_handler)
         {
             self.e.asm.bind(label);
+            self.e.asm.note(Unwind::Lost);
             self.target.trap_handler(&mut self.e.asm, symbol);
         }
         Ok(())
@@ -147,7 +155,11 @@ impl<T: Target> Writer<'_, T> {
     fn trap(&mut self, code: inlay_ir::TrapCode) {
         self.traps = true;
         self.e.asm.trap_site(code);
+        if self.handler.is_some() {
+            self.e.asm.note(Unwind::Lost);
+        }
         self.target.trap(&mut self.e.asm, self.handler);
+        self.e.asm.note(Unwind::AsBuilt);
     }
 
     /// Writes a block that `next` follows.
@@ -217,8 +229,12 @@ impl<T: Target> Writer<'_, T> {
             Kind::TailCall(transfer) => {
                 let arg_bytes = self.machine.transfers[transfer].arg_bytes;
                 target.tail_call(asm, &self.frame, callee(self.machine, transfer), arg_bytes);
+                asm.note(Unwind::AsBuilt);
             }
-            Kind::Return(_) => target.ret(asm, &self.frame),
+            Kind::Return(_) => {
+                target.ret(asm, &self.frame);
+                asm.note(Unwind::AsBuilt);
+            }
             Kind::Trap(code) => self.trap(code),
             Kind::Jump => self.follow(first_edge, next),
             Kind::Branch(cond) => {

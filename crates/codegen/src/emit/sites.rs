@@ -7,7 +7,7 @@ use super::{Writer, callee};
 use crate::asm::Label;
 use crate::machine::{MInst, Transfer};
 use crate::regalloc::{Found, Loc};
-use crate::{Callee, Place, Source, Target};
+use crate::{Callee, Place, Source, Target, Unwind};
 
 /// A call that gets a site.
 #[derive(Clone, Copy)]
@@ -74,6 +74,7 @@ impl<T: Target> Writer<'_, T> {
             self.e.marks.sites.push(Site { inst: at, returns_to: self.e.asm.here(), landing })?;
         }
         if data.conv == CallConv::Fast {
+            self.e.asm.note(Unwind::CalleePopped(data.arg_bytes));
             self.target.lower_stack(&mut self.e.asm, data.arg_bytes);
         }
         if catches {
@@ -149,6 +150,7 @@ impl<T: Target> Writer<'_, T> {
         if let Some(epilogue) = self.e.marks.epilogue {
             self.e.asm.bind(epilogue);
             self.target.ret(&mut self.e.asm, &self.frame);
+            self.e.asm.note(Unwind::AsBuilt);
         }
         Ok(())
     }

@@ -34,15 +34,20 @@ use self::lower::Tables;
 pub use self::place::{Place, without_bom};
 use self::resolve::Scope;
 use self::syntax::{Header, Syntax};
-use crate::Function;
 pub use crate::Module;
+use crate::{Function, SourcePos};
 
 /// The newest version of the text form. A text without a `version` line has version 1.
 pub const VERSION: u32 = 1;
 
 /// Reads and verifies a module. `limits` applies to each function.
 pub fn parse(text: &str, limits: &Limits) -> Result<Module, ParseError> {
-    module(text, limits).map_err(|fault| ParseError::new(text, fault))
+    module(text, limits, false).map_err(|fault| ParseError::new(text, fault))
+}
+
+/// As [`parse`], but each instruction's source position is its line in `text`.
+pub fn parse_with_lines(text: &str, limits: &Limits) -> Result<Module, ParseError> {
+    module(text, limits, true).map_err(|fault| ParseError::new(text, fault))
 }
 
 /// Reads and verifies one function that has no name, and whose symbols are numbers such as `@7`.
@@ -50,7 +55,7 @@ pub fn parse_function(text: &str, limits: &Limits) -> Result<Function, ParseErro
     function(text, limits).map_err(|fault| ParseError::new(text, fault))
 }
 
-fn module<'a>(text: &'a str, limits: &Limits) -> Parsed<'a, Module> {
+fn module<'a>(text: &'a str, limits: &Limits, with_lines: bool) -> Parsed<'a, Module> {
     // Every header is read before any body, so that a function can call a later one.
     let (mut module, mut headers) = (Module::default(), Vec::new());
     let mut lexer = start(text)?;
@@ -72,9 +77,15 @@ fn module<'a>(text: &'a str, limits: &Limits) -> Parsed<'a, Module> {
     }
 
     let (mut syntax, mut tables) = (Syntax::default(), Tables::default());
+    let (mut place, mut counted) = (Place::of(text, 0), 0);
     for (symbol, header) in module.symbols().zip(&headers) {
         let Some(header) = header else { continue };
         syntax.read(header, limits)?;
+        for statement in syntax.statements.iter_mut().filter(|_| with_lines) {
+            let offset = statement.at.as_ptr().addr() - text.as_ptr().addr();
+            (place, counted) = (place.after(&text[counted..offset]), offset);
+            statement.pos = SourcePos(place.line as u32);
+        }
         let scope = Scope { module: Some(&module), headers: &headers };
         let function = tables.lower(header, &syntax, scope, limits)?;
         module.define(symbol, function).at(header.at)?;

@@ -20,6 +20,14 @@ impl Place {
             column: before.chars().rev().take_while(|&c| !ends_line(c)).count() + 1,
         }
     }
+
+    /// The place that `text` ends at, if it starts here.
+    pub fn after(self, text: &str) -> Self {
+        match Self::of(text, text.len()) {
+            Self { line: 1, column } => Self { column: self.column + column - 1, ..self },
+            Self { line, column } => Self { line: self.line + line - 1, column },
+        }
+    }
 }
 
 impl fmt::Display for Place {

@@ -10,6 +10,7 @@ use core::sync::atomic::AtomicU64;
 use inlay_base::{Map, OutOfMemory, Shared, Vec};
 use inlay_codegen::Code;
 use inlay_codegen::metadata::Metadata;
+use inlay_debug::{Debugger, Named, Routine, Sources};
 use inlay_inline::{Assumption, InlineTable, Location};
 use inlay_ir::Symbol;
 
@@ -131,6 +132,11 @@ impl<M: CodeMemory> CodeCache<M> {
         &self.space
     }
 
+    /// Sets who is told of each function and stub that is installed or freed. Do this first.
+    pub fn set_debugger(&mut self, debugger: Option<&'static dyn Debugger>) {
+        self.space.set_debugger(debugger);
+    }
+
     /// Installs a function, if `holds` confirms each of its assumptions. On failure the cache is as
     /// it was.
     ///
@@ -138,6 +144,18 @@ impl<M: CodeMemory> CodeCache<M> {
     /// this cache that it names stays installed for as long as the new one does.
     pub fn install(
         &mut self,
+        code: &Code,
+        info: CodeInfo<'_>,
+        resolve: impl FnMut(Symbol) -> Option<usize>,
+        holds: impl FnMut(Assumption) -> bool,
+    ) -> Result<CodeId, InstallError> {
+        self.install_from(&Named("inlay_code"), code, info, resolve, holds)
+    }
+
+    /// As [`Self::install`], with names and lines for the [debugger](Self::set_debugger).
+    pub fn install_from(
+        &mut self,
+        sources: &dyn Sources,
         code: &Code,
         info: CodeInfo<'_>,
         resolve: impl FnMut(Symbol) -> Option<usize>,
@@ -149,7 +167,7 @@ impl<M: CodeMemory> CodeCache<M> {
         if !info.assumptions.is_empty() && patches(&code.metadata).next().is_none() {
             return Err(InstallError::Malformed("it has assumptions, but no watch"));
         }
-        self.add(code, info, false, resolve)
+        self.add(sources, code, info, false, resolve)
     }
 
     /// Whether `code` is installed and has not been invalidated.
@@ -244,6 +262,9 @@ impl<M: CodeMemory> CodeCache<M> {
         let resolve =
             |named| if named == symbol { Some(helper) } else { self.helpers.get(&named).copied() };
         let installed = self.space.install_aligned(None, stub, CARD_BYTES, resolve)?;
+        let routine = Routine { symbol, code: stub, method: None, inlined: None };
+        let name = Named(format_args!("inlay_helper_{}", symbol.0));
+        self.space.announce(&installed, &[(0, routine)], &name);
         let address = installed.address();
         self.helpers.insert(symbol, address).inspect_err(|_| _ = self.space.free(installed))?;
         Ok(address)
@@ -251,6 +272,7 @@ impl<M: CodeMemory> CodeCache<M> {
 
     pub(crate) fn add(
         &mut self,
+        sources: &dyn Sources,
         code: &Code,
         info: CodeInfo<'_>,
         is_entry: bool,
@@ -277,6 +299,10 @@ impl<M: CodeMemory> CodeCache<M> {
             }
             Some(address)
         })?;
+        let method = inlined.methods().next();
+        let symbol = info.symbol.unwrap_or(Symbol(u32::MAX));
+        let routine = Routine { symbol, code, method, inlined: info.inlined };
+        self.space.announce(&installed, &[(0, routine)], sources);
 
         let id = CodeId { serial: self.next_serial, address: installed.address(), tag: info.tag };
         let record = Record { id, metadata, inlined, is_entry, last_use: AtomicU64::new(0) };

@@ -12,7 +12,7 @@ use inlay_jit::front::{History, Parser, Request};
 use inlay_jit::ic::{Counters, DispatchTable, MethodId, Profile};
 use inlay_jit::inline::{Assumption, Candidate, DefaultPolicy, InlineTable, Log};
 use inlay_jit::inline::{MethodKind, NoInlining, Policy, Verdict};
-use inlay_jit::{Code, Compiler, Function, Host, Settings, Target};
+use inlay_jit::{Code, Compiler, Function, Host, Settings, Symbol, Target, debug};
 
 use super::helpers::{self, Helper};
 use super::tier::Global;
@@ -28,6 +28,8 @@ pub struct Shared<'a> {
     pub dispatch: DispatchTable,
     /// For the stress mode: how many guards run until one fails.
     pub fuse: AtomicU32,
+    /// Whether code gets what debuggers and listings need.
+    describes: bool,
 }
 
 /// What to compile, with a snapshot of all that the running program can change.
@@ -170,7 +172,8 @@ impl<'a> Shared<'a> {
         let counters =
             (0..).zip(&program.methods).map(|(id, method)| method.counters(MethodId(id)));
         let counters = counters.collect::<Result<_, _>>()?;
-        Ok(Self { program, config, counters, dispatch: DispatchTable::new(), fuse: 1.into() })
+        let (dispatch, describes) = (DispatchTable::new(), config.debugger.is_some());
+        Ok(Self { program, config, counters, dispatch, fuse: 1.into(), describes })
     }
 
     pub fn settings(&self) -> Settings {
@@ -178,6 +181,7 @@ impl<'a> Shared<'a> {
         settings.pinned = 1;
         settings.deopt_stub = Some(Helper::Deopt.symbol());
         settings.self_check = self.config.self_check;
+        [settings.positions, settings.unwind] = [self.describes; 2];
         settings.limits = self.config.limits;
         settings
     }
@@ -213,8 +217,43 @@ impl Program {
         target: T,
         observe: Observer<'_>,
     ) -> Report {
+        self.compile_each(config, target, false, |worker, job| worker.run(job, observe))
+    }
+
+    /// The same, but keeps each method with all that listings need. Its code holds addresses in a VM
+    /// that is gone, and is only to be read.
+    pub fn inspect<T: Target>(
+        &self,
+        config: &Config<'_>,
+        target: T,
+    ) -> (Vec<debug::Compiled>, Report) {
+        let mut functions = Vec::new();
+        let report = self.compile_each(config, target, true, |worker, job| {
+            let symbol = Symbol(Self::HELPERS.len() as u32 + job.method.0);
+            let mut kept = debug::Compiled::new(symbol, Code::default());
+            let done = worker.run(job, &mut |_, function, _| _ = kept.add_pass("build", function));
+            if let Ok(Compiled { code, table, log, .. }) = &done.result
+                && let (Ok(code), Ok(table), Ok(log)) =
+                    (code.try_clone(), table.try_clone(), log.try_clone())
+            {
+                (kept.code, kept.method, kept.inlined, kept.log) =
+                    (code, Some(job.method), Some(table), log);
+                functions.push(kept);
+            }
+            done
+        });
+        (functions, report)
+    }
+
+    fn compile_each<T: Target>(
+        &self,
+        config: &Config<'_>,
+        target: T,
+        describes: bool,
+        mut compile: impl FnMut(&mut Worker<'_, T>, &Job) -> Done,
+    ) -> Report {
         let shared = match Shared::new(self, config) {
-            Ok(shared) => shared,
+            Ok(shared) => Shared { describes, ..shared },
             Err(error) => return error.into(),
         };
         let (mut worker, mut report) = (Worker::new(&shared, target), self.new_report());
@@ -222,7 +261,7 @@ impl Program {
         let mut job = Job { globals, ..Job::default() };
         for (id, _) in (0..).zip(&self.methods).filter(|(_, method)| !method.code.is_empty()) {
             job.method = MethodId(id);
-            report.add(worker.run(&job, observe), config);
+            report.add(compile(&mut worker, &job), config);
         }
         report
     }

@@ -89,6 +89,7 @@ impl<'a> Jit<'a> {
             Unit { method, start, tier, discards: 0, was_hot }
         };
         let mut cache = CodeCache::new(memory)?;
+        cache.set_debugger(config.debugger);
         Ok(Self {
             thread: cache.thread()?,
             cache,
@@ -204,7 +205,7 @@ impl Vm<'_> {
         let (inlined, assumptions) = (Some(&compiled.table), &*compiled.assumptions);
         let info = CodeInfo { tag: *unit as u64, inlined, assumptions, ..CodeInfo::default() };
         let holds = |it: Assumption| it == STRESS || jit.globals[it.0 as usize] != Global::Varies;
-        match jit.cache.install(&compiled.code, info, |_| None, holds) {
+        match jit.cache.install_from(self.program, &compiled.code, info, |_| None, holds) {
             Ok(code) => {
                 // Under this stress every call goes through the interpreter, which invalidates.
                 if let Some(entry) =

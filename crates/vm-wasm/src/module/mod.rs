@@ -6,6 +6,9 @@ pub mod methods;
 mod options;
 mod output;
 pub mod sections;
+mod sources;
+#[cfg(feature = "store")]
+mod stored;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -13,14 +16,21 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
+use inlay_jit::debug;
 use inlay_jit::ic::{Counters, MethodId, Profile, ProfileBuilder, ProfileError};
 use inlay_jit::interpret::symbol_address;
-use inlay_jit::{Chunk, CodeMemory, CodeSpace, Function, MemoryError, SourcePos, Symbol, TrapCode};
+use inlay_jit::{
+    Chunk, CodeMemory, CodeSpace, Function, Image, MemoryError, SourcePos, Symbol, TrapCode,
+};
 
 use self::info::ModuleInfo;
 pub use self::options::{Logger, Observer, Options, WasmPolicy};
 use self::output::Assembler;
-pub use self::output::{compile, translate};
+pub use self::output::{compile, inspect, translate};
+use self::sources::ModuleSources;
+pub use self::sources::Source;
+#[cfg(feature = "store")]
+pub use self::stored::store;
 use crate::store::Builtin;
 use crate::translate::translate_module;
 use crate::{Engine, ExternType, Result, Trap, TrapKind};
@@ -72,6 +82,29 @@ enum Code {
     Ir(Vec<Function>),
 }
 
+impl Code {
+    /// Installs an image, whose `functions` are needed only for a debugger, and gives its size.
+    #[inline(never)]
+    fn install(
+        engine: &Engine,
+        info: &ModuleInfo,
+        image: &mut Image,
+        offsets: Vec<u32>,
+        functions: &[debug::Compiled],
+        options: &Options<'_>,
+    ) -> Result<(Self, usize)> {
+        let mut space = Box::new(CodeSpace::new(AnyMemory(engine.platform().code_memory())));
+        space.set_debugger(options.debugger);
+        let installed = space.install_image(image, Builtin::resolve)?;
+        if options.debugger.is_some() {
+            let placed = offsets.iter().copied().zip(functions.iter().map(|it| it.routine()));
+            let sources = ModuleSources::new(info, options.source);
+            space.announce(&installed, &Vec::from_iter(placed), &sources);
+        }
+        Ok((Self::Machine { space, start: installed.address(), offsets }, installed.size()))
+    }
+}
+
 struct Compiled {
     engine: Engine,
     info: Box<ModuleInfo>,
@@ -93,7 +126,7 @@ impl Module {
     pub fn with_options(engine: &Engine, binary: &[u8], mut options: Options<'_>) -> Result<Self> {
         let config = engine.config();
         let (mut info, bodies) = sections::read(binary)?;
-        let (code, code_bytes) = if config.interpret {
+        let code = if config.interpret {
             // The interpreter sees all of a store's modules as one program.
             let most_units = info.functions.len() + info.types.len();
             info.symbol_base = engine.reserve_symbols(most_units as u32)?;
@@ -103,14 +136,24 @@ impl Module {
         } else {
             let mut assembler = Assembler::new(config.target, config, &mut options);
             translate_module(&mut info, &bodies, config, &mut options, &mut assembler)?;
-            let mut space = Box::new(CodeSpace::new(AnyMemory(engine.platform().code_memory())));
-            let installed = space.install_image(&mut assembler.image, Builtin::resolve)?;
+            let (functions, offsets) =
+                (assembler.take_kept(&info)?, core::mem::take(&mut assembler.offsets));
+            let code =
+                Code::install(engine, &info, &mut assembler.image, offsets, &functions, &options)?;
             assembler.report("link");
-            let (start, offsets) = (installed.address(), assembler.offsets);
-            (Code::Machine { space, start, offsets }, installed.size())
+            code
         };
-        let stats = Stats::new(&info, &bodies, code_bytes);
-        Ok(Self(Arc::new(Compiled { engine: engine.clone(), info, code, stats })))
+        Ok(Self::from_parts(engine, info, &bodies, code))
+    }
+
+    fn from_parts(
+        engine: &Engine,
+        info: Box<ModuleInfo>,
+        bodies: &sections::Bodies<'_>,
+        (code, code_bytes): (Code, usize),
+    ) -> Self {
+        let stats = Stats::new(&info, bodies, code_bytes);
+        Self(Arc::new(Compiled { engine: engine.clone(), info, code, stats }))
     }
 
     /// Its size.

@@ -1,7 +1,10 @@
 //! The choices for compiling one module.
 
+use inlay_jit::debug::Debugger;
 use inlay_jit::ic::Profile;
 use inlay_jit::inline::{Budget, Candidate, DefaultPolicy, Log, Names, Policy, Verdict};
+
+use super::Source;
 
 /// Is told the name of each stage of compiling as it ends: `translate`, the compiler's stages, and
 /// `link`. Each name comes once for each function.
@@ -24,6 +27,10 @@ pub struct Options<'a> {
     pub observer: Option<Observer<'a>>,
     /// Follows the inliner.
     pub logger: Option<Logger<'a>>,
+    /// Is told of the module's code.
+    pub debugger: Option<&'static dyn Debugger>,
+    /// The file and lines that debuggers and listings show.
+    pub source: Source<'a>,
 }
 
 /// Inlines only calls that have run often, by the rules of a [`DefaultPolicy`]. Sizes are in bytes.

@@ -1,12 +1,17 @@
 //! What becomes of translated functions: machine code, or IR to keep.
 
 use alloc::boxed::Box;
-use alloc::format;
-use alloc::string::String;
 use alloc::vec::Vec;
 
-use inlay_jit::{Builder, Compiler, Function, Image, Symbol, Target};
+use inlay_jit::debug::{Compiled, Sources};
+use inlay_jit::ic::MethodId;
+use inlay_jit::inline::{Log, Names};
+use inlay_jit::{
+    Builder, Code, Compiler, Function, Image, InstallError, OutOfMemory, Symbol, Target,
+};
 
+use super::info::ModuleInfo;
+use super::sources::ModuleSources;
 use super::{Observer, Options, Stats, sections};
 use crate::store::Builtin;
 use crate::translate::{Output, translate_module};
@@ -20,6 +25,9 @@ pub struct Assembler<'a, T: Target> {
     pub image: Image,
     /// Where each unit starts in the image.
     pub offsets: Vec<u32>,
+    /// A copy of each unit, if a tool wants them.
+    kept: Option<Vec<Compiled>>,
+    keeps_ir: bool,
 }
 
 impl<'a, T: Target> Assembler<'a, T> {
@@ -28,7 +36,22 @@ impl<'a, T: Target> Assembler<'a, T> {
     pub fn new<'o: 'a>(target: T, config: &'a Config, options: &mut Options<'o>) -> Self {
         let observer = options.observer.take().map(|observer| observer as Observer<'_>);
         let compiler = Box::new(Compiler::new(target));
-        Self { compiler, config, observer, image: Image::new(), offsets: Vec::new() }
+        let (image, kept) = (Image::new(), options.debugger.map(|_| Vec::new()));
+        Self { compiler, config, observer, image, offsets: Vec::new(), kept, keeps_ir: false }
+    }
+
+    /// The copies, each with its method and what its source positions stand for.
+    pub fn take_kept(&mut self, info: &ModuleInfo) -> Result<Vec<Compiled>, InstallError> {
+        let (mut kept, defined) = (
+            self.kept.take().unwrap_or_default(),
+            info.imported_functions..info.functions.len() as u32,
+        );
+        for (unit, function) in (0..).zip(&mut kept).filter(|it| defined.contains(&it.0)) {
+            function.method = Some(MethodId(unit));
+            function.inlined =
+                info.inline_tables.get(&unit).map(|it| it.try_clone()).transpose()?;
+        }
+        Ok(kept)
     }
 
     pub fn report(&mut self, stage: &'static str) {
@@ -44,14 +67,20 @@ impl<T: Target> Output for Assembler<'_, T> {
         let failed = |cause| Error::Compile { function: index, cause };
         let function = builder.finish().map_err(failed)?;
         self.report("translate");
-        let settings = self.config.settings(function);
+        let mut settings = self.config.settings(function);
+        [settings.positions, settings.unwind] = [self.kept.is_some(); 2];
         let code = match &mut self.observer {
             None => self.compiler.compile(function, &settings),
             Some(observer) => {
                 self.compiler.compile_observed(function, &settings, &mut |s| observer(s.name()))
             }
         };
-        self.offsets.push(self.image.append(symbol, code.map_err(failed)?)?);
+        let code = code.map_err(failed)?;
+        self.offsets.push(self.image.append(symbol, code)?);
+        if let Some(kept) = &mut self.kept {
+            copy_to(kept, symbol, code, self.keeps_ir.then_some(function))
+                .map_err(InstallError::from)?;
+        }
         self.report("link");
         Ok(())
     }
@@ -59,7 +88,21 @@ impl<T: Target> Output for Assembler<'_, T> {
     fn clear(&mut self) {
         self.image.clear();
         self.offsets.clear();
+        self.kept.iter_mut().for_each(Vec::clear);
     }
+}
+
+#[inline(never)]
+fn copy_to(
+    kept: &mut Vec<Compiled>,
+    symbol: Symbol,
+    code: &Code,
+    ir: Option<&Function>,
+) -> Result<(), OutOfMemory> {
+    let mut copy = Compiled::new(symbol, code.try_clone()?);
+    ir.iter().try_for_each(|ir| copy.add_pass("build", ir))?;
+    kept.push(copy);
+    Ok(())
 }
 
 impl Output for Vec<Function> {
@@ -88,6 +131,50 @@ pub fn compile<T: Target>(
     Ok(Stats::new(&info, &code, assembler.image.len()))
 }
 
+/// As [`compile`], but gives each function with its source positions and unwind notes, and their
+/// names. With `steps`, each also has its IR and its log. No observer or logger is called.
+pub fn inspect<'a, T: Target>(
+    binary: &[u8],
+    target: T,
+    config: &Config,
+    options: Options<'a>,
+    steps: bool,
+) -> Result<(Vec<Compiled>, impl Sources + use<'a, T>)> {
+    let (mut logs, source) = (Vec::new(), options.source);
+    let mut log = |log: &Log, _: &dyn Names| logs.push(log.try_clone());
+    let Options { profile, policy, record, .. } = options;
+    let options = Options {
+        logger: steps.then_some(&mut log),
+        profile,
+        policy,
+        record,
+        ..Options::default()
+    };
+    let (info, mut functions) = keep(binary, target, config, options, steps)?;
+    for log in logs {
+        let log = log.map_err(InstallError::from)?;
+        if let Some(function) = log.root().and_then(|root| functions.get_mut(root.0 as usize)) {
+            function.log = log;
+        }
+    }
+    Ok((functions, ModuleSources::new(&info, source)))
+}
+
+pub fn keep<T: Target>(
+    binary: &[u8],
+    target: T,
+    config: &Config,
+    mut options: Options<'_>,
+    keeps_ir: bool,
+) -> Result<(Box<ModuleInfo>, Vec<Compiled>)> {
+    let (mut info, code) = sections::read(binary)?;
+    let mut assembler = Assembler::new(target, config, &mut options);
+    (assembler.kept, assembler.keeps_ir) = (Some(Vec::new()), keeps_ir);
+    translate_module(&mut info, &code, config, &mut options, &mut assembler)?;
+    let functions = assembler.take_kept(&info)?;
+    Ok((info, functions))
+}
+
 /// Validates a module and translates it to optimised IR, for [`Config::settings`]. Function `n` is
 /// called `fn`, followed by its name if it has one. With [`Options::record`] the IR is only to
 /// be read, since its counters are gone.
@@ -100,18 +187,11 @@ pub fn translate(
     let mut functions = Vec::new();
     translate_module(&mut info, &code, config, &mut options, &mut functions)?;
 
-    let mut names: Vec<String> = (0..info.functions.len()).map(|n| format!("f{n}")).collect();
-    for (index, name) in info.function_names() {
-        if let Some(full) = names.get_mut(index as usize) {
-            full.push('.');
-            full.extend(name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }));
-        }
-    }
-    names.extend(info.entries.iter().map(|ty| format!("entry{ty}")));
-
+    let symbols = ModuleSources::new(&info, options.source).symbols;
+    let (built_in, names) = symbols.split_at(Builtin::SYMBOLS as usize);
     let mut module = inlay_jit::Module::default();
     let full = |_| Error::Resources("out of memory".into());
-    for name in Builtin::names() {
+    for name in built_in {
         module.declare(name).map_err(full)?;
     }
     for (name, function) in names.iter().zip(functions) {

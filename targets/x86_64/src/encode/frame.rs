@@ -5,11 +5,11 @@
 
 use inlay_codegen::frame::{Frame, PROBE_BYTES, Saved};
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Callee, Environment, StackLimit};
+use inlay_codegen::{Callee, Environment, StackLimit, Unwind};
 use inlay_ir::TrapCode;
 
-use super::forms::{Arg, Form, Out};
-use super::moves::{self, POP, PUSH};
+use super::forms::{Arg, Out};
+use super::moves::{self, pop, pop_slot, push, push_slot};
 use super::{control, harden};
 use crate::op::{Alu, Cc, Size::B64};
 use crate::regs::{R11, RAX, RBP, REGISTERS, RSP};
@@ -35,6 +35,7 @@ pub fn saved_places(frame: &Frame, mut visit: impl FnMut(Saved, u32)) {
 pub fn move_stack(out: &mut Out<'_>, alu: Alu, bytes: u32) {
     if bytes != 0 {
         out.alu_imm(alu, B64, Arg::Reg(RSP), bytes as i32);
+        out.0.note(Unwind::Grew(if alu == Alu::Sub { bytes as i32 } else { -(bytes as i32) }));
     }
 }
 
@@ -49,19 +50,24 @@ pub fn prologue(out: &mut Out<'_>, frame: &Frame) {
         check_limit(out, R11, limit);
     }
     for reg in pushed(frame) {
-        out.with_reg(PUSH, reg);
+        push(out, reg);
+        out.0.note(Unwind::Stored(Saved::Register(reg), 0));
         if reg == RBP && frame.linked {
             out.load(B64, RBP, Arg::Reg(RSP));
         }
     }
     if let pages @ 1.. = frame.locals / PROBE_BYTES {
         moves::constant(out, B64, R11, pages.into(), false);
+        out.0.note(Unwind::Grew((pages * PROBE_BYTES) as i32));
+        out.0.note(Unwind::Lacks(R11, PROBE_BYTES));
         let next = out.0.label();
         out.0.bind(next);
         move_stack(out, Alu::Sub, PROBE_BYTES);
         out.store(B64, Arg::stack(0), R11);
         out.alu_imm(Alu::Sub, B64, Arg::Reg(R11), 1);
+        out.0.note(Unwind::Grew(-(PROBE_BYTES as i32)));
         out.jcc(Cc::NE, next);
+        out.0.note(Unwind::Lacks(R11, 0));
     }
     move_stack(out, Alu::Sub, frame.locals % PROBE_BYTES);
     if let Some(limit) = frame.limit.filter(|_| frame.is_small()) {
@@ -89,7 +95,10 @@ fn overflow_if_below(out: &mut Out<'_>) {
 /// Leaves the return address on top of the stack.
 fn epilogue(out: &mut Out<'_>, frame: &Frame) {
     move_stack(out, Alu::Add, frame.locals);
-    pushed(frame).rev().for_each(|reg| out.with_reg(POP, reg));
+    for reg in pushed(frame).rev() {
+        pop(out, reg);
+        out.0.note(Unwind::Restored(Saved::Register(reg)));
+    }
 }
 
 pub fn ret(out: &mut Out<'_>, env: &Environment, frame: &Frame) {
@@ -98,9 +107,10 @@ pub fn ret(out: &mut Out<'_>, env: &Environment, frame: &Frame) {
         (Ok(0), _) => {}
         (Ok(bytes), None) => return out.0.put(RET_AND_POP | u64::from(bytes) << 8, 3),
         _ => {
-            out.with_reg(POP, R11);
+            pop(out, R11);
+            out.0.note(Unwind::ReturnsThrough(R11));
             move_stack(out, Alu::Add, frame.popped);
-            out.with_reg(PUSH, R11);
+            push(out, R11);
         }
     }
     match env.return_thunk {
@@ -123,16 +133,19 @@ pub fn tail_call(
     // The arguments may land on the saved registers and the return address, so those are read first.
     for (place, reg) in (0..).zip(pushed(frame).rev()) {
         out.load(B64, reg, Arg::stack(frame.locals + 8 * place));
+        out.0.note(Unwind::Restored(Saved::Register(reg)));
     }
     let start = frame.size + frame.popped - arg_bytes;
     let return_address = frame.size - 8;
     // Pushing it frees `r11` for the copy, and moves every offset by eight.
-    out.group(Form::one(0xff), 6, Arg::stack(return_address));
+    push_slot(out, return_address);
+    out.0.note(Unwind::Stored(Saved::ReturnAddress, 0));
     for offset in (0..arg_bytes).step_by(8).rev() {
         out.load(B64, R11, Arg::stack(8 + offset));
         out.store(B64, Arg::stack(8 + start + offset), R11);
     }
-    out.group(Form::one(0x8f), 0, Arg::stack(start - 8));
+    pop_slot(out, start - 8);
+    out.0.note(Unwind::Stored(Saved::ReturnAddress, start - 8));
     move_stack(out, Alu::Add, start - 8);
     control::jump_to_callee(out, env, callee);
 }

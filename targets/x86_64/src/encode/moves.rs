@@ -1,7 +1,7 @@
 //! The moves that the register allocator asks for.
 
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Place, RelocKind, Source};
+use inlay_codegen::{Place, RelocKind, Source, Unwind};
 use inlay_ir::{Symbol, Type};
 
 use super::forms::{Arg, Form, Out};
@@ -31,8 +31,8 @@ pub fn copy(out: &mut Out<'_>, ty: Type, to: Place, from: Source, keep_flags: bo
         (Place::Stack(to), Source::Place(Place::Reg(reg))) => out.store(size, Arg::stack(to), reg),
         (Place::Stack(to), Source::Place(Place::Stack(from))) => {
             // Both `push` and `pop` address memory with the stack pointer at its higher value.
-            out.group(Form::one(0xff), 6, Arg::stack(from));
-            out.group(Form::one(0x8f), 0, Arg::stack(to));
+            push_slot(out, from);
+            pop_slot(out, to);
         }
         (Place::Stack(to), Source::Bits(bits)) if i32::try_from(ty.signed(bits)).is_ok() => {
             out.store_imm(size, Arg::stack(to), bits as i32);
@@ -44,12 +44,34 @@ pub fn copy(out: &mut Out<'_>, ty: Type, to: Place, from: Source, keep_flags: bo
             } else {
                 from
             };
-            out.with_reg(PUSH, RAX);
+            push(out, RAX);
             copy(out, Type::I64, Place::Reg(RAX), from, true);
             out.store(Size::B64, Arg::stack(to + 8), RAX);
-            out.with_reg(POP, RAX);
+            pop(out, RAX);
         }
     }
+}
+
+#[inline]
+pub fn push(out: &mut Out<'_>, reg: Reg) {
+    out.with_reg(PUSH, reg);
+    out.0.note(Unwind::Grew(8));
+}
+
+#[inline]
+pub fn pop(out: &mut Out<'_>, reg: Reg) {
+    out.with_reg(POP, reg);
+    out.0.note(Unwind::Grew(-8));
+}
+
+pub fn push_slot(out: &mut Out<'_>, offset: u32) {
+    out.group(Form::one(0xff), 6, Arg::stack(offset));
+    out.0.note(Unwind::Grew(8));
+}
+
+pub fn pop_slot(out: &mut Out<'_>, offset: u32) {
+    out.group(Form::one(0x8f), 0, Arg::stack(offset));
+    out.0.note(Unwind::Grew(-8));
 }
 
 pub fn constant(out: &mut Out<'_>, size: Size, reg: Reg, bits: u64, keep_flags: bool) {

@@ -1,12 +1,17 @@
 //! The listing of one function, whatever its target.
 
+mod aarch64;
+mod sites;
+mod x86_64;
+
 use core::fmt::{self, Display, Write};
 
 use inlay_codegen::reg::Reg;
 use inlay_codegen::{Code, RelocKind};
 use inlay_ir::Symbol;
 
-use crate::sites::write_site;
+use self::sites::write_site;
+use crate::{Routine, Sources};
 
 /// The column, after the offset, at which notes start.
 const NOTE_COLUMN: usize = 36;
@@ -41,14 +46,50 @@ pub fn disassemble<T: Disassemble, N: Display>(
     code: &Code,
     name: impl Fn(Symbol) -> N,
 ) -> impl Display {
-    fmt::from_fn(move |out| write_listing::<T, N>(&mut Line { out, width: 0 }, code, &name))
+    fmt::from_fn(move |out| write_listing::<T, N>(out, code, &name, &mut |_, _| Ok(())))
+}
+
+/// As [`disassemble`], with a note of the [place](Routine::place) in the source wherever it changes.
+pub fn listing<T: Disassemble>(
+    _target: &T,
+    routine: Routine<'_>,
+    sources: &dyn Sources,
+) -> impl Display {
+    fmt::from_fn(move |out| {
+        let mut changes = routine.code.metadata().positions().peekable();
+        write_named::<T>(out, routine.code, sources, &mut |line, offset| match core::iter::from_fn(
+            || changes.next_if(|change| change.0 <= offset),
+        )
+        .last()
+        {
+            Some((_, pos)) if routine.method.is_some() => {
+                line.note(format_args!("{}", routine.place(pos, sources)))
+            }
+            _ => Ok(()),
+        })
+    })
+}
+
+/// Is shown each line before it ends, with its offset.
+type Annotate<'a> = &'a mut dyn FnMut(&mut Line<'_>, u32) -> fmt::Result;
+
+pub(crate) fn write_named<T: Disassemble>(
+    out: &mut dyn Write,
+    code: &Code,
+    sources: &dyn Sources,
+    annotate: Annotate<'_>,
+) -> fmt::Result {
+    let name = |symbol| fmt::from_fn(move |f| write!(f, "@{}", sources.symbol_name(symbol)));
+    write_listing::<T, _>(out, code, &name, annotate)
 }
 
 fn write_listing<T: Disassemble, N: Display>(
-    line: &mut Line<'_>,
+    out: &mut dyn Write,
     code: &Code,
     name: &dyn Fn(Symbol) -> N,
+    annotate: Annotate<'_>,
 ) -> fmt::Result {
+    let line = &mut Line { out, width: 0 };
     let (mut relocs, mut traps, mut data) = (&code.relocs[..], &code.traps[..], &code.data[..]);
     let metadata = code.metadata();
     let (mut sites, mut patches) = (metadata.sites().peekable(), metadata.patches().peekable());
@@ -93,6 +134,7 @@ fn write_listing<T: Disassemble, N: Display>(
                 fmt::from_fn(|out| write_site(out, &site, T::register_name))
             ))?;
         }
+        annotate(line, offset as u32)?;
         writeln!(line)?;
         offset = end;
     }
@@ -116,7 +158,7 @@ fn take_while<'a, T>(items: &mut &'a [T], accept: impl Fn(&T) -> bool) -> &'a [T
 }
 
 /// Counts what is written, so that notes line up.
-struct Line<'a> {
+pub(crate) struct Line<'a> {
     out: &'a mut dyn Write,
     width: usize,
 }

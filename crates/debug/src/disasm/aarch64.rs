@@ -7,7 +7,7 @@ use inlay_codegen::reg::Reg;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 
-use crate::{Decoded, Disassemble};
+use super::{Decoded, Disassemble};
 
 struct Located {
     inst: Instruction,

@@ -9,7 +9,7 @@ use iced_x86::{
 use inlay_codegen::reg::Reg;
 use inlay_x86_64::X86_64;
 
-use crate::{Decoded, Disassemble};
+use super::{Decoded, Disassemble};
 
 impl Disassemble for X86_64 {
     const UNIT: usize = 1;

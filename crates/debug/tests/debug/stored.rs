@@ -1,0 +1,112 @@
+//! Storing code, and refusing what must not run.
+
+use inlay_aarch64::Aarch64;
+use inlay_codegen::Settings;
+use inlay_debug::store::{self, LoadError, Storable};
+use inlay_debug::{Compiled, Named, elf};
+use inlay_ic::MethodId;
+use inlay_inline::InlineTable;
+use inlay_ir::SourcePos;
+use inlay_x86_64::{Features, X86_64};
+
+const SOURCE: &str = "extern @other
+    func fast @f(a: i64, x: f64) -> f64 {
+        q = udiv @other, a
+        call fast @other(q)
+        y = fmul x, 0.1
+        return y
+    }";
+
+fn functions(target: impl Storable) -> Vec<Compiled> {
+    let mut functions = crate::compile(target, SOURCE, Settings::default());
+    let mut table = InlineTable::default();
+    table.add(MethodId(7), 4, SourcePos(0)).unwrap();
+    table.add(MethodId(8), 9, SourcePos(2)).unwrap();
+    (functions[0].method, functions[0].inlined) = (Some(MethodId(7)), Some(table));
+    functions
+}
+
+fn stored(target: impl Storable) -> Vec<u8> {
+    store::write(&target, &functions(target), b"the VM's").unwrap().to_vec()
+}
+
+/// Makes the checksum right again.
+fn seal(bytes: &mut [u8]) {
+    let (contents, checksum) = bytes.split_last_chunk_mut().unwrap();
+    *checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(contents).to_le_bytes();
+}
+
+#[test]
+fn every_field_comes_back() {
+    fn check(target: impl Storable) {
+        let (old, bytes) = (&functions(target)[0], stored(target));
+        let loaded = store::load(&target, &bytes).unwrap();
+        let [new] = &*loaded.functions else { panic!("{loaded:?}") };
+        assert_eq!((new.symbol, new.method, &new.inlined), (old.symbol, old.method, &old.inlined));
+        assert_eq!(new.code, old.code);
+        assert!(
+            !old.code.relocs.is_empty() && !old.code.traps.is_empty() && !old.code.data.is_empty()
+        );
+        assert_eq!([loaded.attachment, store::attachment(&bytes).unwrap()], [b"the VM's"; 2]);
+    }
+    check(X86_64::default());
+    check(Aarch64::default());
+}
+
+#[test]
+fn code_for_another_machine_or_release_is_refused() {
+    let with = |features| {
+        let mut target = X86_64::default();
+        target.features = features;
+        target
+    };
+    let (target, refusal) =
+        (with(Features::BMI2), |target, bytes: &[u8]| store::load(&target, bytes).err());
+    let bytes = stored(target);
+    assert_eq!(refusal(with(Features::BMI2 | Features::AVX), &bytes), None);
+    assert_eq!(refusal(with(Features::AVX), &bytes), Some(LoadError::Feature("BMI2")));
+    assert_eq!(refusal(target, &stored(Aarch64::default())), Some(LoadError::Target("x86_64")));
+    assert_eq!(refusal(target, b"\x7fELF"), Some(LoadError::NotCode));
+    for (offset, error) in [(8, LoadError::Version(store::VERSION + 1)), (16, LoadError::Release)] {
+        let mut bytes = bytes.clone();
+        bytes[offset] += 1;
+        seal(&mut bytes);
+        assert_eq!(refusal(target, &bytes), Some(error));
+    }
+}
+
+#[test]
+fn any_damage_is_refused() {
+    let (target, mut bytes) = (X86_64::default(), stored(X86_64::default()));
+    for index in 12..bytes.len() {
+        assert_eq!(store::load(&target, &bytes[..index]).err(), Some(LoadError::Checksum));
+        bytes[index] ^= 1 << (index % 8);
+        assert_eq!(store::load(&target, &bytes).err(), Some(LoadError::Checksum));
+        bytes[index] ^= 1 << (index % 8);
+    }
+    assert!((0..12).all(|len| store::load(&target, &bytes[..len]).is_err()));
+}
+
+#[test]
+fn damage_under_a_right_checksum_makes_nothing_panic() {
+    fn check(target: impl Storable + elf::Elf) {
+        let (whole, mut rng, mut refused) = (stored(target), fastrand::Rng::with_seed(8), 0);
+        for _ in 0..3000 {
+            let mut bytes = whole.clone();
+            for _ in 0..rng.usize(1..4) {
+                bytes[rng.usize(12..whole.len())] = [0, 1, 0x80, 0xff, rng.u8(..)][rng.usize(..5)];
+            }
+            seal(&mut bytes);
+            let Ok(loaded) = store::load(&target, &bytes) else {
+                refused += 1;
+                continue;
+            };
+            let placed = Vec::from_iter(loaded.functions.iter().map(|it| (0, it.routine())));
+            _ = elf::symbol_file(&target, 0x1000, &placed, &Named("f"));
+            _ = elf::object(&target, &loaded.functions, &Named("f"));
+        }
+        assert!((300..2700).contains(&refused), "{refused}");
+    }
+    check(X86_64::default());
+    check(Aarch64::default());
+}
