@@ -38,7 +38,8 @@ unsafe impl CodeMemory for SystemMemory {
     fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
         let len = bytes.max(CHUNK_BYTES).checked_next_multiple_of(page_size());
         let len = len.ok_or(Errno::NOMEM).map_err(failed("mmap"))?;
-        map(len, ProtFlags::READ, MapFlags::empty())
+        // `perf` hears of no move, so it must know the whole chunk as code from the start.
+        map(len, ProtFlags::READ | ProtFlags::EXEC, MapFlags::empty())
     }
 
     unsafe fn write(

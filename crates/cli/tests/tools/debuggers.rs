@@ -16,11 +16,12 @@ fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
     if let Some(frames) = backtrace(&folder, line, "catch syscall write") {
         let own = [
             "inlay_helper_",
+            "inlay_code",
             " inner () at n.tut:2",
             " middle () at n.tut:5",
             " outer () at n.tut:8",
         ];
-        assert_frames(&frames, &own, &["inlay_entry", "inlay_vm_tutorial::", "clone"]);
+        assert_frames(&frames, &own, &["inlay_entry", "thread_start"]);
         assert_inlined(&frames, "middle");
     }
 
@@ -34,11 +35,15 @@ fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
             " main () at n.wat:13",
             " entry",
         ];
-        assert_frames(&frames, &own, &["inlay::main"]);
+        assert_frames(&frames, &own, &["cli/src/main.rs"]);
         assert_inlined(&frames, "middle");
     }
     if let Some(frames) = backtrace(&folder, "run n.inlay --gdb", "break middle") {
-        assert_frames(&frames, &[" middle (", " outer (", " main (", " entry"], &["inlay::main"]);
+        assert_frames(
+            &frames,
+            &[" middle (", " outer (", " main (", " entry"],
+            &["cli/src/main.rs"],
+        );
     }
 }
 

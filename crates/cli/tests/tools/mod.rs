@@ -101,7 +101,7 @@ fn an_object_links_and_runs() {
             return sum
         }
         func @work(n: i64) -> i64 {
-            scaled = call @scale(n)
+            scaled: i64 = call @scale(n)
             sum = call @add(scaled, n)
             store [@total], sum
             tail_call @scale(sum)
