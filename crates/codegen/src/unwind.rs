@@ -9,7 +9,7 @@ use crate::reg::Reg;
 /// A change in how the caller's frame is found. It holds from its offset in the code onwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unwind {
-    /// The function takes this many bytes of arguments off the stack. This note comes first.
+    /// The function takes this many bytes of arguments off the stack.
     Pops(u32),
     /// The call that ends here took this many bytes off the stack.
     CalleePopped(u32),
@@ -29,7 +29,7 @@ pub enum Unwind {
     Built,
     /// Everything is as it was at the end of the prologue.
     AsBuilt,
-    /// Everything is as it was on entry.
+    /// Everything is as it was on entry, apart from the signature that the prologue adds.
     AsEntered,
     /// The caller cannot be found.
     Lost,

@@ -103,6 +103,7 @@ pub fn prologue(asm: &mut Asm, frame: &Frame) {
     // A call may land on `paciasp` too.
     if signs(frame) {
         PACIASP.put(asm);
+        asm.note(Unwind::Signed(true));
     } else if frame.padded {
         BTI_C.put(asm);
     }
@@ -184,6 +185,7 @@ fn epilogue(asm: &mut Asm, frame: &Frame) {
     }
     if signs(frame) {
         AUTIASP.put(asm);
+        asm.note(Unwind::Signed(false));
     }
     add_offset(asm, SP, SP, frame.popped as i32);
 }
@@ -230,6 +232,7 @@ pub fn tail_call(asm: &mut Asm, frame: &Frame, callee: Callee, arg_bytes: u32) {
             ORR.wide().d(X17).m(LR).put(asm);
             AUTIA1716.put(asm);
             ORR.wide().d(LR).m(X17).put(asm);
+            asm.note(Unwind::Signed(false));
         }
         let rise = frame.size + frame.popped - arg_bytes;
         for offset in (0..arg_bytes).step_by(8).rev() {

@@ -5,8 +5,8 @@ use inlay_aarch64::Aarch64;
 use inlay_codegen::RelocKind;
 use inlay_codegen::reg::Reg;
 use object::elf::{
-    EM_AARCH64, Machine, R_AARCH64_ADR_GOT_PAGE, R_AARCH64_CALL26, R_AARCH64_JUMP26,
-    R_AARCH64_LD64_GOT_LO12_NC,
+    self, EM_AARCH64, GnuPropertyType, Machine, R_AARCH64_ADR_GOT_PAGE, R_AARCH64_CALL26,
+    R_AARCH64_JUMP26, R_AARCH64_LD64_GOT_LO12_NC,
 };
 
 use super::{Elf, Fixup};
@@ -21,6 +21,8 @@ impl Elf for Aarch64 {
     const STACK_POINTER: Register = AArch64::SP;
     const RETURN_ADDRESS: Register = AArch64::X30;
     const CALL_BYTES: i32 = 0;
+    const LANDING_PADS: (GnuPropertyType, u32) =
+        (elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND, elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI);
 
     fn register(reg: Reg) -> Register {
         Register(if reg.is_float() { AArch64::V0.0 } else { 0 } + u16::from(reg.number()))

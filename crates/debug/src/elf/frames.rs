@@ -2,8 +2,8 @@
 //!
 //! A `fast` function pops its stack arguments, and a tail call can change their size. So only the
 //! stack pointer *after* the return is the same whichever function returns, and that is what the
-//! tables give as the canonical frame address. A caller's row for the last byte of such a call
-//! matches it: unwinders look there for every frame but the newest.
+//! tables give as the caller's. The caller's row for the last byte of such a call matches it:
+//! unwinders look there for every frame but the newest.
 
 use alloc::vec::Vec;
 
@@ -79,6 +79,7 @@ struct Row {
     lacks: Option<(Register, u32)>,
     rules: [Rule; Reg::COUNT + 1],
     signed: bool,
+    popped: u32,
 }
 
 fn describe<T: Elf>(
@@ -86,19 +87,21 @@ fn describe<T: Elf>(
     size: u32,
     entry: &mut FrameDescriptionEntry,
 ) -> Result<(), ElfError> {
-    let entered = |popped: u32| {
-        let (depth, mut rules) =
-            (T::CALL_BYTES.wrapping_add_unsigned(popped), [Rule::Unchanged; _]);
-        if T::CALL_BYTES != 0 {
-            rules[RETURN_ADDRESS] = Rule::At(depth.wrapping_neg());
-        }
-        Row { depth, lacks: None, rules, signed: false }
+    let mut first = Row {
+        depth: T::CALL_BYTES,
+        lacks: None,
+        rules: [Rule::Unchanged; _],
+        signed: false,
+        popped: 0,
     };
+    if T::CALL_BYTES != 0 {
+        first.rules[RETURN_ADDRESS] = Rule::At(-T::CALL_BYTES);
+    }
     let index = |what| match what {
         Saved::Register(reg) => reg.index(),
         Saved::ReturnAddress => RETURN_ADDRESS,
     };
-    let [mut first, mut built, mut row, mut written] = [entered(0); 4];
+    let [mut built, mut row, mut written] = [first; 3];
     let mut start = 0;
     for &(offset, note) in notes.iter().filter(|note| note.1 != Unwind::CalleePopped(0)) {
         let offset = offset.wrapping_sub(matches!(note, Unwind::CalleePopped(_)).into());
@@ -110,7 +113,7 @@ fn describe<T: Elf>(
             (written, start) = (row, offset);
         }
         match note {
-            Unwind::Pops(bytes) => [first, row] = [entered(bytes); 2],
+            Unwind::Pops(bytes) => row.popped = bytes,
             Unwind::CalleePopped(bytes) => row.depth = row.depth.wrapping_sub_unsigned(bytes),
             Unwind::Grew(bytes) => row.depth = row.depth.wrapping_add(bytes),
             Unwind::Lacks(reg, bytes) => {
@@ -124,7 +127,7 @@ fn describe<T: Elf>(
             Unwind::Signed(signed) => row.signed = signed,
             Unwind::Built => built = row,
             Unwind::AsBuilt => row = built,
-            Unwind::AsEntered => row = first,
+            Unwind::AsEntered => row = Row { signed: built.signed, popped: built.popped, ..first },
             Unwind::Lost => row.rules[RETURN_ADDRESS] = Rule::Unknown,
         }
     }
@@ -160,6 +163,10 @@ fn write_changes<T: Elf>(old: &Row, new: &Row, mut put: impl FnMut(Cfi)) {
             Rule::In(other) => Cfi::Register(register, other),
             Rule::Unknown => Cfi::Undefined(register),
         });
+    }
+    // The canonical frame address cannot serve here, since return addresses are signed with it.
+    if old.popped != new.popped {
+        put(Cfi::ValOffset(T::STACK_POINTER, new.popped as i32));
     }
     if old.signed != new.signed {
         put(Cfi::NegateRaState);

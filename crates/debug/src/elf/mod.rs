@@ -15,7 +15,7 @@ use alloc::string::{String, ToString};
 use gimli::Register;
 use inlay_codegen::reg::Reg;
 use inlay_codegen::{RelocKind, Target};
-use object::elf::{Machine, RelocationType};
+use object::elf::{GnuPropertyType, Machine, RelocationType};
 
 pub use self::frames::eh_frame;
 pub use self::relocatable::object;
@@ -61,6 +61,8 @@ pub trait Elf: Target {
     const RETURN_ADDRESS: Register;
     /// The stack that a call takes for its return address.
     const CALL_BYTES: i32;
+    /// The property, and its bit, by which a file says that its code has landing pads.
+    const LANDING_PADS: (GnuPropertyType, u32);
 
     /// The DWARF number of a register.
     fn register(reg: Reg) -> Register;

@@ -26,7 +26,7 @@ const MAX_BYTES: usize = 1 << 31;
 /// A relocatable ELF object that defines each function's symbol, as [`Sources::symbol`] names it,
 /// and leaves undefined the others that they use. It suits any executable or shared library.
 pub fn object<T: Elf>(
-    _target: &T,
+    target: &T,
     functions: &[Compiled],
     sources: &dyn Sources,
 ) -> Result<Vec<u8>, ElfError> {
@@ -34,6 +34,10 @@ pub fn object<T: Elf>(
     let text = object.section_id(StandardSection::Text);
     // Without this a linker makes the stack executable.
     object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
+    // A linker turns their checking off for a whole program if one file does not say this.
+    if target.env().landing_pads {
+        object.add_elf_gnu_property_u32(T::LANDING_PADS.0, T::LANDING_PADS.1);
+    }
     let mut file = File { object, text, sources, symbols: BTreeMap::new(), names: BTreeSet::new() };
 
     let (mut placed, mut offsets) = (Vec::new(), BTreeMap::new());

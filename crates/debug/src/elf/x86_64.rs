@@ -4,7 +4,9 @@ use gimli::Register;
 use inlay_codegen::RelocKind;
 use inlay_codegen::reg::Reg;
 use inlay_x86_64::X86_64;
-use object::elf::{EM_X86_64, Machine, R_X86_64_PLT32, R_X86_64_REX_GOTPCRELX};
+use object::elf::{
+    self, EM_X86_64, GnuPropertyType, Machine, R_X86_64_PLT32, R_X86_64_REX_GOTPCRELX,
+};
 
 use super::{Elf, Fixup};
 
@@ -17,6 +19,8 @@ impl Elf for X86_64 {
     const STACK_POINTER: Register = gimli::X86_64::RSP;
     const RETURN_ADDRESS: Register = gimli::X86_64::RA;
     const CALL_BYTES: i32 = 8;
+    const LANDING_PADS: (GnuPropertyType, u32) =
+        (elf::GNU_PROPERTY_X86_FEATURE_1_AND, elf::GNU_PROPERTY_X86_FEATURE_1_IBT);
 
     fn register(reg: Reg) -> Register {
         // DWARF has its own order for the first eight.

@@ -5,7 +5,7 @@ use core::ops::Range;
 use inlay_base::{OutOfMemory, Vec};
 use inlay_codegen::frame::Saved;
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Code, Reloc, RelocKind, TrapSite, Unwind};
+use inlay_codegen::{Code, Reloc, RelocKind, TrapSite, Unwind, Veneer};
 use inlay_ic::MethodId;
 use inlay_inline::InlineTable;
 use inlay_ir::{SourcePos, Symbol, TrapCode};
@@ -194,10 +194,12 @@ impl Field for Unwind {
 
 impl Field for Code {
     fn put(&self, out: &mut Vec<u8>) -> Written {
-        let Self { bytes, align, relocs, traps, data, frame_bytes, metadata, unwind } = self;
+        let Self { bytes, align, relocs, traps, data, frame_bytes, metadata, veneer, unwind } =
+            self;
         put_bytes(bytes, out)?;
         put_bytes(metadata, out)?;
         (*align, *frame_bytes).put(out)?;
+        out.push((*veneer == Veneer::Retpoline).into())?;
         relocs.put(out)?;
         traps.put(out)?;
         data.put(out)?;
@@ -210,6 +212,7 @@ impl Field for Code {
             metadata: Vec::from_slice(input.bytes()?)?,
             align: input.get()?,
             frame_bytes: input.get()?,
+            veneer: if input.get::<u8>()? == 0 { Veneer::Plain } else { Veneer::Retpoline },
             relocs: input.get()?,
             traps: input.get()?,
             data: input.get()?,

@@ -14,7 +14,7 @@
 //! | Header | [`MAGIC`], then [`VERSION`] |
 //! | Release | The version of Inlay, whose conventions and metadata the code follows |
 //! | Attachment | The VM's own bytes |
-//! | Target | Its name, the features that the code may use, and its convention |
+//! | Target | Its name, the features that the code may use, and its environment |
 //! | Functions | For each: its symbol, method, inlining table and the fields of its `Code` |
 //! | Checksum | The CRC-32 of everything before it |
 
@@ -55,9 +55,9 @@ pub enum LoadError {
     /// It is for another instruction set than this one.
     #[error("the stored code is for another target than {0}")]
     Target(&'static str),
-    /// It follows another calling convention.
-    #[error("the stored code follows another calling convention")]
-    Convention,
+    /// It was compiled for an environment that differs in this field.
+    #[error("the stored code was compiled for another environment: `{0}` differs")]
+    Environment(&'static str),
     /// It may use this feature, which the target lacks.
     #[error("the stored code needs the processor feature {0}")]
     Feature(&'static str),
@@ -96,7 +96,10 @@ pub fn write<T: Storable>(
     field::put_bytes(RELEASE.as_bytes(), &mut out)?;
     field::put_bytes(attachment, &mut out)?;
     field::put_bytes(T::NAME.as_bytes(), &mut out)?;
-    (target.features(), target.convention()).put(&mut out)?;
+    target.features().put(&mut out)?;
+    for (_, value) in targets::parts(target.env()) {
+        field::put_bytes(&value.to_le_bytes(), &mut out)?;
+    }
     field::put_list(functions, &mut out)?;
     CRC.checksum(&out).put(&mut out)?;
     Ok(out)
@@ -129,12 +132,13 @@ pub fn load<'a, T: Storable>(target: &T, bytes: &'a [u8]) -> Result<Stored<'a>, 
     if input.bytes()? != T::NAME.as_bytes() {
         return Err(LoadError::Target(T::NAME));
     }
-    let (features, convention): (u32, u32) = input.get()?;
-    if let missing @ 1.. = features & !target.features() {
+    if let missing @ 1.. = input.get::<u32>()? & !target.features() {
         return Err(T::feature_name(missing).map_or(LoadError::Malformed, LoadError::Feature));
     }
-    if convention != target.convention() {
-        return Err(LoadError::Convention);
+    for (name, value) in targets::parts(target.env()) {
+        if input.bytes()? != value.to_le_bytes() {
+            return Err(LoadError::Environment(name));
+        }
     }
     let stored = Stored { attachment, functions: input.get()? };
     if input.0.is_empty() { Ok(stored) } else { Err(LoadError::Malformed) }

@@ -55,17 +55,16 @@ fn every_field_comes_back() {
 
 #[test]
 fn code_for_another_machine_or_release_is_refused() {
-    let with = |features| {
-        let mut target = X86_64::default();
-        target.features = features;
-        target
-    };
+    let with = X86_64::new;
     let (target, refusal) =
         (with(Features::BMI2), |target, bytes: &[u8]| store::load(&target, bytes).err());
     let bytes = stored(target);
     assert_eq!(refusal(with(Features::BMI2 | Features::AVX), &bytes), None);
     assert_eq!(refusal(with(Features::AVX), &bytes), Some(LoadError::Feature("BMI2")));
     assert_eq!(refusal(target, &stored(Aarch64::default())), Some(LoadError::Target("x86_64")));
+    let hardened = |seed| X86_64 { env: target.env.kernel(seed), ..target };
+    assert_eq!(refusal(hardened(1), &bytes), Some(LoadError::Environment("general_only")));
+    assert_eq!(refusal(hardened(1), &store::write(&hardened(2), &[], &[]).unwrap()), None);
     assert_eq!(refusal(target, b"\x7fELF"), Some(LoadError::NotCode));
     for (offset, error) in [(8, LoadError::Version(store::VERSION + 1)), (16, LoadError::Release)] {
         let mut bytes = bytes.clone();

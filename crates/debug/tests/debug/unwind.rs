@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
-use inlay_codegen::{Code, Compiler, Settings, StackLimit};
+use inlay_codegen::{Abi, Code, Compiler, Settings, StackLimit};
 use inlay_debug::{Compiled, Debugger, Decoded, Disassemble, Named, Unwinder};
 use inlay_ir::Symbol;
 use inlay_runtime::{Catch, CodeSpace, Host, Image, SystemMemory, signal_pc};
@@ -142,7 +142,7 @@ fn program() -> String {
         func @main() {{
             r = call @busy({}, {})
             call @large()
-            call @medium()
+            call fast @medium:i64()
             return
         }}
         func fast @busy({}, {floats}) -> i64 {{
@@ -169,14 +169,14 @@ fn program() -> String {
             return
         }}
         func fast @large() {{
-            room = slot 40000 align 16
+            room = slot 40000 align 8
             store [room], 1:i64
             return
         }}
         func fast @medium() {{
-            room = slot 5000 align 16
+            room = slot 5000 align 8
             store [room], 1:i64
-            tail_call @large()
+            tail_call fast @large:i64()
         }}",
         list(16, &|n| format!("{n}:i64")),
         list(8, &|n| format!("{n}.5:f64")),
@@ -198,7 +198,12 @@ fn variants() -> impl Iterator<Item = (Host, Settings)> {
     plain.stack_limit = Some(StackLimit::Symbol(LIMIT));
     let mut unlinked = plain;
     unlinked.frame_pointer = false;
-    [plain, unlinked].into_iter().map(|settings| (Host::default(), settings))
+    let [host, mut hardened, mut microsoft] = [Host::default(); 3];
+    hardened.env = host.env.kernel(7);
+    hardened.env.general_only = false;
+    microsoft.env.abi = Abi::Microsoft;
+    [(host, plain), (host, unlinked), (hardened, plain), (hardened, unlinked), (microsoft, plain)]
+        .into_iter()
 }
 
 fn compile(target: Host, source: &str, mut settings: Settings) -> Vec<Compiled> {
@@ -236,7 +241,7 @@ fn the_caller_is_found_from_a_stack_overflow() {
     for (target, settings) in variants() {
         for bytes in [16, 40_000] {
             let source = format!(
-                "extern @stub\nfunc @main() {{\n s = slot {bytes} align 16\n call @stub(s)\n return\n}}"
+                "extern @stub\nfunc @main() {{\n s = slot {bytes} align 8\n call @stub(s)\n return\n}}"
             );
             assert!(run(&compile(target, &source, settings), usize::MAX, &source));
         }

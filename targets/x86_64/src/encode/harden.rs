@@ -2,12 +2,12 @@
 
 use inlay_codegen::asm::Label;
 use inlay_codegen::reg::Reg;
-use inlay_codegen::{Environment, Place};
+use inlay_codegen::{Environment, Place, Unwind};
 use inlay_ir::Type;
 
 use super::forms::{Arg, CALL, Form, Out};
 use super::frame::RET;
-use super::moves::{self, POP, PUSH};
+use super::moves;
 use crate::op::{Cc, Size};
 use crate::regs::RAX;
 
@@ -21,10 +21,12 @@ pub fn retpoline_jump(out: &mut Out<'_>, target: Reg) {
     const INT3: u64 = 0xcc;
     let replace = out.0.label();
     out.0.branch(CALL, replace);
+    out.0.note(Unwind::Grew(8));
     out.0.put(INT3, 1);
     out.0.bind(replace);
     out.store(Size::B64, Arg::stack(0), target);
     out.0.put(RET, 1);
+    out.0.note(Unwind::Grew(-8));
 }
 
 /// The call comes last, so that the callee returns to what follows.
@@ -32,7 +34,9 @@ pub fn retpoline_call(out: &mut Out<'_>, target: Reg) {
     let (thunk, call) = (out.0.label(), out.0.label());
     out.jmp(call);
     out.0.bind(thunk);
+    out.0.note(Unwind::Grew(8));
     retpoline_jump(out, target);
+    out.0.note(Unwind::Grew(-8));
     out.0.bind(call);
     out.0.branch(CALL, thunk);
 }
@@ -80,7 +84,7 @@ pub fn blinded(out: &mut Out<'_>, env: &Environment, ty: Type, to: Place, bits: 
         return unblind(out, reg, bits, key);
     }
     // Borrow a register. Pushing it moves every offset by eight.
-    out.with_reg(PUSH, RAX);
+    moves::push(out, RAX);
     unblind(out, RAX, bits, key);
     match to {
         Place::Reg(reg) => {
@@ -88,7 +92,7 @@ pub fn blinded(out: &mut Out<'_>, env: &Environment, ty: Type, to: Place, bits: 
         }
         Place::Stack(offset) => out.store(Size::B64, Arg::stack(offset + 8), RAX),
     }
-    out.with_reg(POP, RAX);
+    moves::pop(out, RAX);
 }
 
 /// `lea` adds half of the key to the low half. A swap of the bytes brings the high half down for its
