@@ -201,6 +201,11 @@ impl Inst {
                 rule(a.is_int(), "the condition must be an integer")?;
                 rule(b == ty && c == ty, "the two choices must have one type")
             }
+            (Shape::Confine, [Some(a), Some(b), Some(c)]) => {
+                rule(a == ty && ty.is_int(), "the value must be an integer of the result's type")?;
+                rule(b == c && b.is_int(), "the index and the limit must be integers of one type")
+            }
+            (Shape::Atomic, _) => self.check_atomic(operands),
             (Shape::Load, [base, index, None]) => self.check_address(base, index),
             (Shape::Store, [base, index, Some(c)]) => {
                 rule(c == ty, "the value must have the store's type")?;

@@ -5,6 +5,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod atomic;
 pub mod cfg;
 mod cond;
 pub mod eval;
@@ -20,6 +21,7 @@ mod trap;
 mod types;
 pub mod verify;
 
+pub use atomic::{Atomic, MemoryOrder, Rmw};
 pub use cond::{FloatCond, IntCond, Overflow};
 pub use function::{
     Block, BlockData, Body, Call, CallData, Edge, EdgeData, Function, Slot, SlotData, edit,

@@ -37,6 +37,11 @@ pub enum Shape {
     Overflow,
     /// An integer condition `a`, then `b: T, c: T`.
     Select,
+    /// `a: T`, an integer, then `b` and `c` of one integer type.
+    Confine,
+    /// A base `a` (`i64` or `ref`), then the values of type `T` that the opcode takes; a fence has
+    /// no operand. The immediate is an [`Atomic`](crate::Atomic).
+    Atomic,
     /// A base `a` (`i64` or `ref`; absent if pinned) and an optional integer index `b`; the
     /// immediate is a [`Mem`](crate::Mem).
     Load,
@@ -227,6 +232,9 @@ opcodes! {
     Overflows = "overflows", Overflow, Pure;
     /// The second operand if the first is not zero, else the third.
     Select = "select", Select, Pure;
+    /// The first operand if the second is below the third, unsigned, else zero. This holds under
+    /// speculation too, so no pass may decide it from the checks that precede it.
+    Confine = "confine", Confine, Pure;
 
     /// Reads memory.
     Load = "load", Load, Reads;
@@ -252,6 +260,16 @@ opcodes! {
 
     /// Writes memory.
     Store = "store", Store, Writes;
+    /// Reads memory atomically. Like the next four, it counts as a write of all memory.
+    AtomicLoad = "atomic_load", Atomic, Writes;
+    /// Writes memory atomically.
+    AtomicStore = "atomic_store", Atomic, Writes;
+    /// Changes memory atomically, and yields what it held.
+    AtomicRmw = "atomic_rmw", Atomic, Writes;
+    /// Writes the third operand if memory holds the second, atomically, and yields what it held.
+    AtomicCas = "atomic_cas", Atomic, Writes;
+    /// Orders the accesses around it.
+    Fence = "fence", Atomic, Writes;
     /// Writes a pinned register.
     SetPinned = "set_pinned", SetPinned, Writes;
     /// Calls a function.
@@ -282,6 +300,7 @@ impl Opcode {
     pub const fn has_value(self) -> bool {
         !matches!(self.effect(), Effect::Writes | Effect::Ends)
             && !matches!(self, Self::Nop | Self::TrapIf | Self::DeoptIf | Self::Watch)
+            || matches!(self, Self::AtomicLoad | Self::AtomicRmw | Self::AtomicCas)
     }
 
     /// Whether the value is fixed for a whole activation, and so can be used in any block.

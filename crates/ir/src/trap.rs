@@ -3,7 +3,7 @@
 use core::fmt;
 use core::num::NonZeroU8;
 
-/// Why a trap was raised. The library has five codes, and a VM numbers its own.
+/// Why a trap was raised. The library has six codes, and a VM numbers its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TrapCode(NonZeroU8);
 
@@ -18,16 +18,19 @@ impl TrapCode {
     pub const INVALID_CONVERSION: Self = Self::offset(3);
     /// A call returned that never should.
     pub const UNREACHABLE: Self = Self::offset(4);
+    /// The guest has used up its fuel.
+    pub const OUT_OF_FUEL: Self = Self::offset(5);
 
     /// How many codes a VM can have.
     pub const USER_CODES: u8 = 240;
     const FIRST_USER: u8 = u8::MAX - Self::USER_CODES;
-    const NAMES: [&str; 5] = [
+    const NAMES: [&str; 6] = [
         "stack_overflow",
         "division_by_zero",
         "integer_overflow",
         "invalid_conversion",
         "unreachable",
+        "out_of_fuel",
     ];
 
     const fn offset(n: u8) -> Self {

@@ -57,6 +57,10 @@ impl Address {
         Self { mem: Mem { trap: Some(code), ..self.mem }, ..self }
     }
 
+    pub(crate) fn parts(self) -> (Value, Option<Value>, Mem) {
+        (self.base, self.index, self.mem)
+    }
+
     pub(crate) fn from_parts(base: Value, index: Value, mem: Mem) -> Self {
         Self { base, index: index.some(), mem }
     }

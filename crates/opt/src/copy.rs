@@ -159,6 +159,8 @@ impl Copier {
                 self.values[value] = b.load_narrow(inst.ty, inst.mem().access, address())
             }
             Shape::Store => b.store_narrow(third, inst.mem().access, address()),
+            Shape::Atomic => self.values[value] = b.atomic(Inst { args, ..inst }),
+            Shape::Confine => self.values[value] = b.confine(first, second, third),
             Shape::GetPinned => self.values[value] = b.get_pinned(inst.pin()),
             Shape::SetPinned => b.set_pinned(inst.pin(), first),
             Shape::TrapIf => b.trap_if(first, inst.trap_code()),

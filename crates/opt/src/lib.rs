@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod atomic;
 mod branch;
 mod builder;
 mod calls;
@@ -22,6 +23,7 @@ mod number;
 mod ops;
 mod query;
 mod speculate;
+mod untrusted;
 mod vars;
 
 pub use address::Address;

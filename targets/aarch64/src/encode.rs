@@ -5,6 +5,7 @@ use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::Reg;
 use inlay_ir::{TrapCode, Type};
 
+use crate::atomic::{self, AtomicOp};
 use crate::branch::branch;
 use crate::indexed::indexed_access;
 use crate::moves::access;
@@ -21,6 +22,7 @@ pub enum Op {
     Insert(Word),
     /// A load or store. The sources are the base, the index and the value to store.
     Access(MemoryOp),
+    Atomic(AtomicOp),
     /// A division or remainder, with the traps that its divisor can cause.
     Divide(Division),
 }
@@ -58,7 +60,8 @@ pub struct Division {
 }
 
 #[inline(always)]
-pub fn encode(asm: &mut Asm, op: &Op, Operands { dst, src: [a, b, c], .. }: Operands) {
+pub fn encode(asm: &mut Asm, op: &Op, operands: Operands) {
+    let Operands { dst, src: [a, b, c], .. } = operands;
     match op {
         Op::Plain(word) => word.d(dst).n(a).m(b).a(c).put(asm),
         Op::Access(op) if op.way == Way::Checked => checked_access(asm, op, dst, [a, b, c]),
@@ -69,6 +72,7 @@ pub fn encode(asm: &mut Asm, op: &Op, Operands { dst, src: [a, b, c], .. }: Oper
                 None => access(asm, word, base, op.offset, op.trap),
             }
         }
+        Op::Atomic(op) => atomic::encode(asm, op, operands),
         Op::Insert(word) => {
             if dst != a {
                 FMOV.precision(Type::F64).d(dst).n(a).put(asm);

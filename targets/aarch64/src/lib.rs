@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(test), no_std)]
 
+mod atomic;
 mod branch;
 #[cfg(any(target_arch = "aarch64", test))]
 mod cache;

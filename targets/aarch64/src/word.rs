@@ -63,6 +63,10 @@ words! {
 
     0 => B = 0x1400_0000, BL = 0x9400_0000, B_COND = 0x5400_0000;
     0 => RET = 0xd65f_03c0, NOP = 0xd503_201f, UDF = 0;
+    // `of_size` completes these. A store-exclusive puts its status where a second source would be.
+    D | N => LDAR = 0x08df_fc00, STLR = 0x089f_fc00, LDXR = 0x085f_7c00;
+    D | N | M => STXR = 0x0800_7c00;
+    0 => DMB_ISH = 0xd503_3bbf, DMB_ISHLD = 0xd503_39bf;
     // These are hints, which an older processor ignores.
     0 => BTI_C = 0xd503_245f, BTI_J = 0xd503_249f, CSDB = 0xd503_229f;
     0 => PACIASP = 0xd503_233f, AUTIASP = 0xd503_23bf, AUTIA1716 = 0xd503_219f;
@@ -310,6 +314,16 @@ impl Word {
     pub(crate) const fn load(ty: Type, access: Access) -> Self {
         let extension = if access.is_signed() { 3 - ty.is_wide() as u32 } else { 1 };
         Self::store(ty, access).with(extension << 22)
+    }
+
+    /// Makes an atomic access touch `1 << scale` bytes.
+    pub(crate) const fn of_size(self, scale: u8) -> Self {
+        self.with((scale as u32) << 30)
+    }
+
+    /// Makes a load-exclusive acquire, or a store-exclusive release, if `ordered` is set.
+    pub(crate) const fn ordered(self, ordered: bool) -> Self {
+        self.with((ordered as u32) << 15)
     }
 
     /// The same load or store of an integer, for one byte.

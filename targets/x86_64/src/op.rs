@@ -187,6 +187,19 @@ pub struct Division {
     pub checked: bool,
 }
 
+/// An instruction or loop that changes memory atomically, and yields what it held.
+#[derive(Clone, Copy, Debug)]
+pub enum Locked {
+    Swap,
+    Add,
+    /// `memory op= a`, which yields nothing.
+    Update(Alu),
+    /// The same by a loop, with source 2 as scratch.
+    Loop(Alu),
+    /// Stores source 2 if memory holds `a`.
+    CompareSwap,
+}
+
 /// An operation. `a` and `b` are sources 0 and 1.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
@@ -224,6 +237,10 @@ pub enum Op {
     /// `memory op= a`.
     Update(Alu, Size, Amode),
     UpdateImm(Alu, Size, Amode, i32),
+    /// Its address has no index.
+    Locked(Locked, Size, Amode),
+    /// Keeps earlier stores ahead of later loads.
+    Fence,
     /// Compares `a` with `rm`.
     Cmp(Size, Rm),
     CmpImm(Size, Rm, i32),

@@ -41,6 +41,10 @@ pub const RESULT_IN_RAX: Rules = Rules::fixed(0);
 pub const RESULT_IN_RDX: Rules = Rules::fixed(1);
 /// Source 1 goes in `rcx`.
 pub const COUNT_IN_RCX: Rules = Rules::fixed(2);
+/// It overwrites `rax`, and the result comes out of that.
+pub const LOOP_IN_RAX: Rules = Rules::fixed(3);
+/// Source 0 goes in `rax`, and the result comes out of it. `rdx` is left alone.
+pub const EXPECTED_IN_RAX: Rules = Rules::fixed(4);
 
 const INTEGERS: RegSet = RegSet::range(RAX, RBX).with(RegSet::range(RBP, R15));
 const SYSTEM_V: Convention = Convention {
@@ -69,6 +73,8 @@ pub const REGISTERS: Registers = Registers {
         Fixed { clobbers: RAX_AND_RDX, input: Some((0, RAX)), output: Some(RAX) },
         Fixed { clobbers: RAX_AND_RDX, input: Some((0, RAX)), output: Some(RDX) },
         Fixed { clobbers: RegSet::of(&[RCX]), input: Some((1, RCX)), output: None },
+        Fixed { clobbers: RegSet::of(&[RAX]), input: None, output: Some(RAX) },
+        Fixed { clobbers: RegSet::of(&[RAX]), input: Some((0, RAX)), output: Some(RAX) },
     ],
 };
 

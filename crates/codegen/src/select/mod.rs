@@ -193,6 +193,11 @@ impl<'a, T: Target> Selector<'a, T> {
         vreg
     }
 
+    /// Whether anything reads the value of the instruction being selected.
+    pub fn is_used(&self, value: Value) -> bool {
+        self.out.vregs[value] != VReg::NONE
+    }
+
     /// A new virtual register, to be defined once.
     #[inline]
     pub fn temp(&mut self, ty: Type) -> VReg {

@@ -56,6 +56,28 @@ impl Machine {
         self.bytes.truncate(self.slots.last().map_or(0, |slot| slot.1));
     }
 
+    /// Does an atomic access as a load and a store, since nothing else runs meanwhile.
+    pub(super) fn atomic(
+        &mut self,
+        host: &mut impl Host,
+        inst: &Inst,
+        [base, b, c]: [u64; 3],
+    ) -> Result<u64, u64> {
+        let atomic = inst.atomic();
+        let mut access = |op, bits| {
+            self.access(host, &Inst { op, ..inst.with(atomic.mem().to_bits()) }, [base, 0, bits])
+        };
+        let old = if inst.op == Opcode::AtomicStore { 0 } else { access(Opcode::Load, 0)? };
+        let new = match inst.op {
+            Opcode::AtomicLoad => None,
+            Opcode::AtomicCas => {
+                ((old ^ b) << (64 - 8 * atomic.access.bytes(inst.ty)) == 0).then_some(c)
+            }
+            _ => Some(atomic.rmw.apply(old, b)),
+        };
+        new.map_or(Ok(old), |new| access(Opcode::Store, new).map(|_| old))
+    }
+
     /// Does a load or store on its operands' values. Returns the value, or the faulting address.
     pub(super) fn access(
         &mut self,

@@ -115,15 +115,25 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
     /// Runs an instruction that stays in its block.
     fn compute(&mut self, frame: &Frame, inst: &Inst, operands: [u64; 3]) -> Result<u64, Stop> {
         let ([a, b, c], machine) = (operands, &mut self.state.machine);
+        let fault = |at| inst.mem().trap.map_or(Stop::BadAccess(at), |code| frame.trap(code));
         match inst.op {
             // These follow the entry or the call directly, so nothing else has been passed since.
             Opcode::Arg | Opcode::Result => Ok(self.state.passed[inst.imm as usize]),
             Opcode::Select => Ok(if a != 0 { b } else { c }),
+            Opcode::Confine => Ok(if b < c { a } else { 0 }),
+            Opcode::Fence => Ok(0),
             Opcode::GetPinned => Ok(machine.pins[inst.pin() as usize]),
             Opcode::SetPinned => Ok(core::mem::replace(&mut machine.pins[inst.pin() as usize], a)),
-            Opcode::Load | Opcode::Store => machine
-                .access(self.host, inst, operands)
-                .map_err(|at| inst.mem().trap.map_or(Stop::BadAccess(at), |code| frame.trap(code))),
+            Opcode::Load | Opcode::Store => {
+                machine.access(self.host, inst, operands).map_err(fault)
+            }
+            Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::AtomicRmw | Opcode::AtomicCas => {
+                let address = a.wrapping_add(inst.atomic().offset as u64);
+                if !address.is_multiple_of(inst.atomic().access.bytes(inst.ty).into()) {
+                    return Err(Stop::BadAccess(address));
+                }
+                machine.atomic(self.host, inst, operands).map_err(fault)
+            }
             Opcode::TrapIf if a == 0 => Ok(0),
             Opcode::TrapIf | Opcode::Trap => Err(frame.trap(inst.trap_code())),
             _ => {

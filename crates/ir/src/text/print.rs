@@ -212,6 +212,7 @@ impl<'p, 'f> Printer<'p, 'f> {
         self.put(inst.op.name())?;
         match inst.op.shape() {
             Shape::Load | Shape::Store => self.access(inst)?,
+            Shape::Atomic => self.atomic(inst)?,
             Shape::Call => self.call(block, inst)?,
             Shape::Return => {
                 let values = body.list(inst.span()).iter();
@@ -312,7 +313,25 @@ impl<'p, 'f> Printer<'p, 'f> {
         self.list([", ", ""], edges, Self::edge)
     }
 
-    fn access(&mut self, inst: &Inst) -> fmt::Result {
+    fn atomic(&mut self, inst: &Inst) -> fmt::Result {
+        let atomic = inst.atomic();
+        if inst.op == Opcode::AtomicRmw {
+            write!(self.f, " {}", atomic.rmw)?;
+        }
+        write!(self.f, " {}", atomic.order)?;
+        if inst.op == Opcode::Fence {
+            return Ok(());
+        }
+        self.address(&Inst::new(inst.op, inst.ty, [inst.args[0]]).with(inst.imm))?;
+        // A store has no result to show its type.
+        let implied = inst.op.has_value().then_some(inst.ty);
+        let values = &inst.args[1..inst.op.atomic_operands()];
+        self.list([", ", ""], values, |p, &value| p.operand(value, implied))?;
+        atomic.trap.map_or(Ok(()), |code| write!(self.f, " trap {code}"))
+    }
+
+    /// Prints a width and an address.
+    fn address(&mut self, inst: &Inst) -> fmt::Result {
         let mem = inst.mem();
         if mem.access != Access::Full {
             write!(self.f, " {}", mem.access)?;
@@ -333,7 +352,12 @@ impl<'p, 'f> Printer<'p, 'f> {
             let sign = if mem.offset < 0 { '-' } else { '+' };
             write!(self.f, " {sign} {}", mem.offset.unsigned_abs())?;
         }
-        self.put("]")?;
+        self.put("]")
+    }
+
+    fn access(&mut self, inst: &Inst) -> fmt::Result {
+        let mem = inst.mem();
+        self.address(inst)?;
         if inst.op == Opcode::Store {
             self.put(", ")?;
             self.arg(inst, 2)?;

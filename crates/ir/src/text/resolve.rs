@@ -180,9 +180,10 @@ impl<'a> Lowering<'_, 'a> {
             *ty = self.try_operand(arg, None)?.map(|value| self.body.ty(value));
         }
         let own = written.or(match shape {
-            Shape::IntUnary | Shape::FloatUnary | Shape::Shift => known[0],
+            Shape::IntUnary | Shape::FloatUnary | Shape::Shift | Shape::Confine => known[0],
             Shape::IntBinary | Shape::FloatBinary => known[0].or(known[1]),
-            Shape::Select => known[1].or(known[2]),
+            Shape::Atomic if inst.op == Opcode::Fence => Some(Type::I32),
+            Shape::Select | Shape::Atomic => known[1].or(known[2]),
             Shape::Convert => known[0].and_then(|from| only_result(inst.op, from)),
             Shape::Store => known[2],
             Shape::Load => None,

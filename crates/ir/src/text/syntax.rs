@@ -154,10 +154,11 @@ impl Implied {
         use Shape::*;
         match (shape, position) {
             (Select, 0) | (TrapIf | DeoptIf | Branch | Switch, _) => Self::Fixed(Type::I32),
-            (Load | Store, 0) | (SetPinned | Call, _) => Self::Fixed(Type::I64),
+            (Load | Store | Atomic, 0) | (SetPinned | Call, _) => Self::Fixed(Type::I64),
             (Const | IntUnary | IntBinary | Shift | FloatUnary | FloatBinary | Select, _) => {
                 Self::Own
             }
+            (Confine, 0) | (Atomic, _) => Self::Own,
             (IntCompare | FloatCompare | Overflow, _) => Self::Peer,
             _ => Self::Nowhere,
         }

@@ -25,7 +25,7 @@ impl Verifier {
             return Ok(());
         }
         rule(immediate_fits(body, inst), "the immediate is out of range")?;
-        let typed = inst.op.has_value() || inst.op == Opcode::Store;
+        let typed = inst.op.has_value() || matches!(inst.op, Opcode::Store | Opcode::AtomicStore);
         rule(typed || inst.ty == Type::I32, "an instruction without a value has the type i32")?;
         let mut types = [None; 3];
         for (ty, arg) in types.iter_mut().zip(inst.args) {
@@ -183,6 +183,9 @@ fn immediate_fits(body: &Body, inst: &Inst) -> bool {
         Shape::Load | Shape::Store => {
             inst.imm == inst.mem().to_bits() && inst.mem().trap.is_none_or(TrapCode::is_assigned)
         }
+        Shape::Atomic => {
+            inst.imm == inst.atomic().to_bits() && inst.mem().trap.is_none_or(TrapCode::is_assigned)
+        }
         Shape::Trap | Shape::TrapIf => {
             inst.imm == u64::from(inst.trap_code().to_byte()) && inst.trap_code().is_assigned()
         }
@@ -194,6 +197,7 @@ fn immediate_fits(body: &Body, inst: &Inst) -> bool {
         | Shape::FloatBinary
         | Shape::Convert
         | Shape::Select
+        | Shape::Confine
         | Shape::Bare
         | Shape::Branch => inst.imm == 0,
     }

@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", any(target_arch = "aarch64", target_arch = "x86_64")))]
 
 mod allocation;
+mod atomics;
 mod calls;
 mod files;
 mod frames;

@@ -8,7 +8,7 @@ use super::Gen;
 /// Whether `op` computes a `ty` from its operands alone.
 fn yields(op: Opcode, ty: Type) -> bool {
     match op.shape() {
-        Shape::IntUnary | Shape::IntBinary | Shape::Shift => ty.is_int(),
+        Shape::IntUnary | Shape::IntBinary | Shape::Shift | Shape::Confine => ty.is_int(),
         Shape::FloatUnary | Shape::FloatBinary => ty.is_float(),
         Shape::Convert => Type::ALL.iter().any(|&from| op.converts(from, ty)),
         Shape::IntCompare | Shape::FloatCompare | Shape::Overflow => ty == Type::I32,
@@ -59,6 +59,12 @@ impl Gen<'_, '_> {
                 let from = from.expect("the opcode yields this type");
                 let a = if op == Bitcast { self.exact_operand(from) } else { self.operand(from) };
                 self.unary(op, ty, a)
+            }
+            Shape::Confine => {
+                let (value, compared) = (self.operand(ty), self.dice.int_type());
+                let index = self.operand(compared);
+                let limit = self.partner(index);
+                self.emit(Inst::new(op, ty, [value, index, limit]))
             }
             Shape::Select => {
                 let a = self.operand(ty);

@@ -12,9 +12,9 @@ use crate::contract::{BUFFER_BYTES, External, FAULT, ZERO_OFFSET};
 pub struct Region {
     /// The address of the slot; none for the buffer.
     slot: Option<Value>,
-    start: i32,
+    pub start: i32,
     len: u32,
-    alias: AliasClass,
+    pub alias: AliasClass,
 }
 
 impl Region {
@@ -26,7 +26,7 @@ impl Region {
 const INPUT: Region = Region::of_buffer(0, 512, AliasClass::READ_ONLY);
 const LOG: Region = Region::of_buffer(512, 1344, AliasClass(1));
 /// Small, so that accesses often meet. The last one ends where the buffer does.
-const WORK: [Region; 2] =
+pub const WORK: [Region; 2] =
     [Region::of_buffer(1856, 128, AliasClass(2)), Region::of_buffer(1984, 64, AliasClass(700))];
 
 /// An address, with the number of bytes from it that lie within its region.

@@ -12,6 +12,7 @@
 //! Values that nothing used are written to a log in the buffer as their scope ends.
 
 mod arith;
+mod atomic;
 mod calls;
 mod calm;
 mod control;
@@ -72,6 +73,7 @@ const STATEMENTS: &[(usize, Statement)] = &[
     (10, |g| g.access()),
     (3, |g| g.update_in_place()),
     (3, |g| g.reload()),
+    (2, |g| g.atomic()),
     (2, |g| g.use_pin()),
     (1, |g| g.edge_of_memory()),
     (4, |g| g.call()),

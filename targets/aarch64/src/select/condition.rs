@@ -237,6 +237,17 @@ pub fn choose(s: &mut S<'_>, value: Value, inst: &Inst) {
     read_flags(s, value, word.sized(ty).when(cc), src);
 }
 
+/// `csdb` keeps later instructions from using a selection that rests on predicted flags.
+#[inline(never)]
+pub fn confine(s: &mut S<'_>, value: Value, inst: &Inst) {
+    let [kept, index, limit] = inst.args;
+    let cc =
+        compare(s, &Inst::new(Opcode::ICmp, Type::I32, [index, limit]).with(IntCond::Ult as u64));
+    let src = [source(s, kept), ZERO];
+    read_flags(s, value, CSEL.sized(inst.ty).when(cc), src);
+    Choice::new(CSDB, []).emit(s, ZERO);
+}
+
 /// The selection that makes `value` from its second operand, and that operand unless it is zero.
 #[inline]
 fn altered(s: &S<'_>, ty: Type, value: Value) -> Option<(Word, Option<Value>)> {

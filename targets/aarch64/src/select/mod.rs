@@ -1,6 +1,7 @@
 //! Instruction selection. Nearly every operation is one finished [`Word`] that lacks only registers.
 
 mod arithmetic;
+mod atomic;
 mod bits;
 mod condition;
 mod memory;
@@ -57,6 +58,10 @@ pub fn select(s: &mut S<'_>, features: Features, value: Value) {
         Store => return memory::store(s, inst),
         Sext | Sext8 | Sext16 | Bitcast if memory::converting_load(s, value, inst) => return,
         ICmp | FCmp | Overflows => return condition::set(s, value),
+        AtomicLoad | AtomicStore | AtomicRmw | AtomicCas | Fence => {
+            return atomic::select(s, value, inst);
+        }
+        Confine => return condition::confine(s, value, inst),
         Select => return condition::choose(s, value, inst),
         SDiv | SDivChecked | UDiv | SRem | URem => return arithmetic::divide(s, value, inst),
         Add if condition::count(s, value, inst) => return,

@@ -92,7 +92,10 @@ impl Form {
     #[inline(always)]
     pub fn sized(self, size: Size) -> Self {
         match size {
-            Size::B8 => Self { code: self.code - 1, byte_reg: true, byte_arg: true, ..self },
+            Size::B8 => {
+                let code = self.code - (1 << (8 * (self.len - 1)));
+                Self { code, byte_reg: true, byte_arg: true, ..self }
+            }
             Size::B16 => self.prefixed(0x66),
             _ => self.wide(size),
         }

@@ -1,5 +1,6 @@
 //! Encoding the selected operations.
 
+mod atomic;
 pub mod control;
 mod float;
 pub mod forms;
@@ -53,6 +54,8 @@ impl<'a> Encode<'a> {
                 let place = self.access(amode);
                 self.out.alu_imm(alu, size, place, imm);
             }
+            Op::Locked(locked, size, amode) => self.locked(locked, size, amode),
+            Op::Fence => self.fence(),
             Op::Add(size) if ![a, b].contains(&Reg::NONE) && ![a, b].contains(&dst) => {
                 self.out.lea(size, dst, Arg::Mem { base: a, index: b, shift: 0, disp: 0 });
             }

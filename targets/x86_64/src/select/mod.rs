@@ -1,5 +1,6 @@
 //! Instruction selection.
 
+mod atomic;
 mod float;
 mod int;
 mod memory;
@@ -7,7 +8,7 @@ mod test;
 
 use inlay_codegen::machine::{Rules, VReg};
 use inlay_codegen::select::{Selector, Test};
-use inlay_ir::{Opcode, Shape, Type, Value};
+use inlay_ir::{Effect, Opcode, Shape, Type, Value};
 
 use crate::op::{Cond, Op};
 use crate::{Features, X86_64};
@@ -27,8 +28,12 @@ impl<'s, 'a> Select<'s, 'a> {
     #[inline(always)]
     pub fn value(&mut self, value: Value) {
         let inst = self.s.inst(value);
-        if inst.op == Opcode::Store {
-            return self.store(inst);
+        if inst.op.effect() == Effect::Writes {
+            return if inst.op == Opcode::Store {
+                self.store(inst)
+            } else {
+                self.atomic(value, inst)
+            };
         }
         let dst = self.s.reg(value);
         match inst.op.shape() {
@@ -40,6 +45,7 @@ impl<'s, 'a> Select<'s, 'a> {
             Shape::FloatUnary => self.float_unary(dst, inst),
             Shape::Convert => self.convert(dst, inst),
             Shape::Select => self.choose(dst, inst),
+            Shape::Confine => self.confine(dst, inst),
             _ => self.predicate(dst, value),
         }
     }

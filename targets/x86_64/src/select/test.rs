@@ -150,6 +150,15 @@ impl Select<'_, '_> {
         self.choose_by(dst, inst.ty, cond, then, otherwise);
     }
 
+    /// The processor does not predict a conditional move.
+    #[inline(never)]
+    pub(super) fn confine(&mut self, dst: VReg, inst: &Inst) {
+        let [value, index, limit] = inst.args;
+        let cond = Cc::of(self.compare_ints(IntCond::Ult, index, limit));
+        let (value, zero) = (self.s.reg(value), self.s.constant(inst.ty, 0));
+        self.choose_by(dst, inst.ty, Cond::Code(cond), value, zero);
+    }
+
     pub(super) fn choose_by(
         &mut self,
         dst: VReg,

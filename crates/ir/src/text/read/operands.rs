@@ -7,8 +7,8 @@ use crate::text::error::{Located, Parsed, ensure};
 use crate::text::lex::{Kind, Lexer};
 use crate::text::syntax::{Operand, Statement, Target};
 use crate::{
-    Access, AliasClass, Block, FloatCond, Inst, IntCond, Mem, Opcode, Overflow, Pin, Reason, Shape,
-    TrapCode, Value,
+    Access, AliasClass, Atomic, Block, FloatCond, Inst, IntCond, Mem, MemoryOrder, Opcode,
+    Overflow, Pin, Reason, Rmw, Shape, TrapCode, Value,
 };
 
 impl<'a> Reader<'_, 'a> {
@@ -29,6 +29,7 @@ impl<'a> Reader<'_, 'a> {
                 lexer.named(Pin::from_name, "expected pin0, pin1, pin2 or pin3")? as u64
             }
             S::Load | S::Store => return self.access(lexer, inst),
+            S::Atomic => return self.atomic(lexer, inst),
             S::Call => return self.call(lexer, statement),
             _ => 0,
         };
@@ -36,7 +37,7 @@ impl<'a> Reader<'_, 'a> {
             S::GetPinned | S::Bare | S::Return | S::Trap | S::Deopt => 0,
             S::IntBinary | S::Shift | S::FloatBinary => 2,
             S::IntCompare | S::FloatCompare | S::Overflow => 2,
-            S::Select => 3,
+            S::Select | S::Confine => 3,
             _ => 1,
         };
         for (position, arg) in inst.args[..count].iter_mut().enumerate() {
@@ -161,8 +162,30 @@ impl<'a> Reader<'_, 'a> {
         Ok(Span::new(first, self.syntax.cases.len()))
     }
 
-    /// Reads the rest of a load or store. A pinned base is left as a name, which a value may hide.
-    fn access(&mut self, lexer: &mut Lexer<'a>, inst: &mut Inst) -> Parsed<'a> {
+    /// Reads the rest of an atomic access or a fence.
+    fn atomic(&mut self, lexer: &mut Lexer<'a>, inst: &mut Inst) -> Parsed<'a> {
+        let operation = "expected swap, add, sub, and, or or xor";
+        let has_operation = inst.op == Opcode::AtomicRmw;
+        let rmw = if has_operation { lexer.named(Rmw::from_name, operation)? } else { Rmw::Swap };
+        let ordering = "expected relaxed, acquire, release, acq_rel or seq_cst";
+        let mut atomic =
+            Atomic { rmw, ..Atomic::new(lexer.named(MemoryOrder::from_name, ordering)?) };
+        if inst.op != Opcode::Fence {
+            let at = lexer.peek().text;
+            atomic = atomic.at(self.address(lexer, inst)?);
+            ensure(inst.args[1] == Value::NONE, at, "an atomic access has no index")?;
+            for arg in &mut inst.args[1..inst.op.atomic_operands()] {
+                comma(lexer)?;
+                *arg = self.operand(lexer)?;
+            }
+            atomic.trap = lexer.eat("trap").then(|| trap_code(lexer)).transpose()?;
+        }
+        inst.imm = atomic.to_bits();
+        Ok(())
+    }
+
+    /// Reads a width and an address. A pinned base is left as a name, which a value may hide.
+    fn address(&mut self, lexer: &mut Lexer<'a>, inst: &mut Inst) -> Parsed<'a, Mem> {
         let access = lexer.eat_named(Access::from_name).unwrap_or(Access::Full);
         let mut mem = Mem { access, ..Mem::default() };
         lexer.expect("[", "expected `[` and an address")?;
@@ -182,7 +205,12 @@ impl<'a> Reader<'_, 'a> {
             let offset: i128 = lexer.number(cause)?;
             mem.offset = (if minus { -offset } else { offset }).try_into().or(Err(cause)).at(at)?;
         }
-        lexer.expect("]", "expected `]`")?;
+        lexer.expect("]", "expected `]`").map(|_| mem)
+    }
+
+    /// Reads the rest of a load or store.
+    fn access(&mut self, lexer: &mut Lexer<'a>, inst: &mut Inst) -> Parsed<'a> {
+        let mut mem = self.address(lexer, inst)?;
         if inst.op == Opcode::Store {
             comma(lexer)?;
             inst.args[2] = self.operand(lexer)?;
