@@ -13,7 +13,7 @@ fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
     let folder = nested();
     // It stops in the C library, below a helper that compiled code has called.
     let line = "run n.tut --gdb --profile tut.profile --threshold 100";
-    if let Some(frames) = backtrace(&folder, line, "catch syscall write") {
+    if let Some(frames) = backtrace(&folder, line, "catch syscall write; run") {
         let own = [
             "inlay_helper_",
             "inlay_code",
@@ -25,25 +25,22 @@ fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
         assert_inlined(&frames, "middle");
     }
 
-    // It stops at the trap, in a function that a tail call has given more stack arguments.
-    folder.prints("compile n.wat --profile wat.profile -o n.inlay");
-    if let Some(frames) = backtrace(&folder, "run n.wat --gdb --profile wat.profile", "") {
-        let own = [
-            " inner () at n.wat:2",
-            " middle () at n.wat:4",
-            " outer () at n.wat:6",
-            " main () at n.wat:13",
-            " entry",
-        ];
-        assert_frames(&frames, &own, &["cli/src/main.rs"]);
+    // It stops at the trap, below a function that a tail call has given more stack arguments.
+    let innermost = [" inner () at n.wat:2", " middle () at n.wat:4", " outer () at n.wat:6"];
+    if let Some(frames) = backtrace(&folder, "run n.wat --gdb", "run") {
+        assert_frames(&frames, &innermost, &[" main () at n.wat:13", " entry", "cli/src/main.rs"]);
+    }
+    // GDB hides the inlined frames that begin where it stops, until each is stepped into.
+    if let Some(frames) =
+        backtrace(&folder, "run n.wat --gdb --profile wat.profile", "run; step; step")
+    {
+        assert_frames(&frames, &innermost, &[" main () at n.wat:13", " entry", "cli/src/main.rs"]);
         assert_inlined(&frames, "middle");
     }
-    if let Some(frames) = backtrace(&folder, "run n.inlay --gdb", "break middle") {
-        assert_frames(
-            &frames,
-            &[" middle (", " outer (", " main (", " entry"],
-            &["cli/src/main.rs"],
-        );
+    folder.prints("compile n.wat --profile wat.profile -o n.inlay");
+    if let Some(frames) = backtrace(&folder, "run n.inlay --gdb", "break middle; run") {
+        assert_frames(&frames, &[" middle (", " outer ("], &["cli/src/main.rs"]);
+        assert_inlined(&frames, "outer");
     }
 }
 

@@ -18,8 +18,8 @@ pub fn is_permitted(what: &str, probe: &mut Command, sign: &str) -> bool {
     printed.contains(sign)
 }
 
-/// The frames at the first stop after the command `stop`, unless ptrace is forbidden.
-pub fn backtrace(folder: &Folder, line: &str, stop: &str) -> Option<Vec<String>> {
+/// The frames after these commands, which `;` separates, unless ptrace is forbidden.
+pub fn backtrace(folder: &Folder, line: &str, commands: &str) -> Option<Vec<String>> {
     let gdb = |commands: &[&str]| {
         let mut gdb = Command::new("gdb");
         gdb.args([
@@ -37,7 +37,8 @@ pub fn backtrace(folder: &Folder, line: &str, stop: &str) -> Option<Vec<String>>
     if !is_permitted("ptrace", gdb(&["run"]).arg("true"), "exited normally") {
         return None;
     }
-    let mut gdb = gdb(&["set breakpoint pending on", "set width 0", stop, "run", "backtrace"]);
+    let commands = format!("set breakpoint pending on; set width 0; {commands}; backtrace");
+    let mut gdb = gdb(&Vec::from_iter(commands.split("; ")));
     let output =
         gdb.arg(env!("CARGO_BIN_EXE_inlay")).args(line.split_whitespace()).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);

@@ -104,7 +104,8 @@ fn an_object_links_and_runs() {
             scaled: i64 = call @scale(n)
             sum = call @add(scaled, n)
             store [@total], sum
-            tail_call @scale(sum)
+            result: i64 = call @scale(sum)
+            return result
         }
         func @address() -> i64 {
             return @work

@@ -65,7 +65,8 @@ class View {
       const numbers = list => list.split(" ").slice(0, -1);
       const around = numbers(callList).flatMap(number => calls.get(number));
       const colour = around.findLast(call => call.matches(".inlined"))?.style.getPropertyValue("--copy");
-      const place = { text, colour, nodes: [], context: [...numbers(rowList).map(row => rows[row]), ...around.reverse()] };
+      const lines = numbers(rowList).map(row => rows[row]);
+      const place = { text, colour, line: lines[0], nodes: [], context: [...lines, ...around] };
       this.places.set(pos, place);
       place.context.forEach(node => this.tie(node, place));
     }
@@ -110,6 +111,7 @@ class View {
     this.prepare(pre, TOKENS.ir).forEach((line, index) => {
       if (/^b\d/.test(line.textContent)) labels.push(line), line.classList.add("label");
       const [place] = this.placesOf.get(line) ?? [];
+      if (/^ +state/.test(line.textContent)) line.classList.add("state");
       if (!place) return;
       if (old && !old.get(own[index])?.pop()) line.classList.add("fresh");
       const block = blocks[labels.length - 1];
@@ -139,7 +141,7 @@ class View {
   // Marks all that shares a position with `node`.
   mark(kind, node) {
     const places = [...(this.placesOf.get(node) ?? [])];
-    const context = places.length === 1 ? places[0].context : [];
+    const context = places.length === 1 ? places[0].context : node?.matches(".line") ? [] : places.flatMap(place => place.line ?? []);
     const related = places.flatMap(place => place.nodes).filter(it => !(node.label && it.label));
     this.marked[kind].forEach(it => it.classList.remove(kind));
     this.marked[kind] = node ? [...new Set([node, ...context, ...related])] : [];
