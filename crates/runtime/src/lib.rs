@@ -47,7 +47,7 @@ pub use local_catch::{catch_traps, trap_handler};
 pub use memory::{Chunk, CodeMemory, Patch};
 pub use space::{CodeSpace, Installed};
 #[cfg(all(feature = "std", target_os = "linux"))]
-pub use system::SystemMemory;
+pub use system::{SingleThreadMemory, SystemMemory};
 pub use thread::{Thread, VmContext};
 pub use walk::Frame;
 

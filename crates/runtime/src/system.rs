@@ -76,6 +76,57 @@ unsafe impl CodeMemory for SystemMemory {
     }
 }
 
+/// A quicker [`CodeMemory`] for a VM with one thread. A write makes its pages writable in place, and
+/// then executable again, so they are never both.
+#[derive(Debug)]
+pub struct SingleThreadMemory(());
+
+impl SingleThreadMemory {
+    /// The provider.
+    ///
+    /// # Safety
+    /// Only the thread that installs and invalidates the code may run it. After an error from
+    /// `mprotect`, code that shares a page with the failed write may no longer be executable.
+    pub unsafe fn new() -> Self {
+        Self(())
+    }
+}
+
+// SAFETY: the chunks are those of `SystemMemory`, and nothing runs while their pages are writable.
+unsafe impl CodeMemory for SingleThreadMemory {
+    fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
+        SystemMemory.allocate(bytes)
+    }
+
+    unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
+        let patch = &mut core::iter::once(Patch { offset: at, bytes });
+        // SAFETY: the caller's guarantees carry over, and `patch` takes bytes of any length.
+        unsafe { self.patch(chunk, patch, at..at + bytes.len()) }
+    }
+
+    unsafe fn patch(
+        &mut self,
+        chunk: Chunk,
+        patches: &mut dyn Iterator<Item = Patch<'_>>,
+        range: Range<usize>,
+    ) -> Result<(), MemoryError> {
+        let first = range.start - range.start % page_size();
+        let (start, len) = ((chunk.run + first) as *mut c_void, range.end - first);
+        // SAFETY: the pages are the chunk's, and the one thread that runs them is here.
+        unsafe {
+            let allow = |flags| mm::mprotect(start, len, MprotectFlags::READ | flags);
+            allow(MprotectFlags::WRITE).map_err(failed("mprotect"))?;
+            patches.for_each(|patch| chunk.store(patch.offset, patch.bytes));
+            allow(MprotectFlags::EXEC).map_err(failed("mprotect"))
+        }
+    }
+
+    unsafe fn release(&mut self, chunk: Chunk) {
+        // SAFETY: the caller's guarantees carry over.
+        unsafe { SystemMemory.release(chunk) }
+    }
+}
+
 /// Replaces the pages that `range` touches, and those before it back to a multiple of `unit`, with a
 /// copy. `edit` gets the copy and the position of the range in it.
 ///

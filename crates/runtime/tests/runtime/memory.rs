@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use inlay_runtime::{Chunk, CodeMemory, CodeSpace, MemoryError, SystemMemory};
+use inlay_runtime::{Chunk, CodeMemory, CodeSpace, MemoryError, SingleThreadMemory, SystemMemory};
 
 use crate::{asm, call, none};
 
@@ -18,9 +18,16 @@ fn mappings() -> Vec<(usize, usize, String)> {
 
 #[test]
 fn code_is_private_unwritable_and_in_few_mappings() {
-    let mut space = CodeSpace::new(SystemMemory);
+    fill_and_look_at(SystemMemory);
+    // SAFETY: the code runs on this thread alone.
+    fill_and_look_at(unsafe { SingleThreadMemory::new() });
+}
+
+fn fill_and_look_at(memory: impl CodeMemory) {
+    let mut space = CodeSpace::new(memory);
     let code = asm::sized(1, 1000);
     let installed: Vec<_> = (0..1000).map(|_| space.install(None, &code, none).unwrap()).collect();
+    assert!(installed.iter().all(|code| call(code, 0, 0) == 1));
     let mut mappings = mappings();
     mappings.retain(|(start, end, _)| {
         installed.iter().any(|code| (start..end).contains(&&code.address()))
