@@ -204,5 +204,7 @@ fn finish(
     if let Some(last) = report.logs.last().filter(|_| common.tutorial.gain) {
         output::note(last.tree(program));
     }
-    report.error.as_ref().map_or(written, |error| Err(Failure::in_text(input.path, error)))
+    let Some(error) = &report.error else { return written };
+    let import = error.module.and_then(|module| common.modules.imports.get(module));
+    Err(Failure::in_text(import.map_or(input.path, |path| path), error))
 }

@@ -23,3 +23,13 @@ fn modules_are_compiled_apart_and_linked() {
     folder.fails("run app.tut --import lib.tut", 1, "lib.tut: not a tutorial module");
     folder.fails("compile app.tut --import lib.tutm -o lib.tutm", 2, "would overwrite an import");
 }
+
+#[test]
+fn an_error_names_the_module_that_it_is_in() {
+    let library = "class Greeter {\n fn name(n) => 7 / n; }";
+    let user = "print(new Greeter().name(0));";
+    let folder = Folder::with(&[("lib.tut", library), ("app.tut", user), ("own.tut", "throw 1;")]);
+    folder.prints("compile lib.tut -o lib.tutm");
+    folder.fails("run app.tut --import lib.tutm", 1, "error: lib.tutm:2:");
+    folder.fails("run own.tut --import lib.tutm", 1, "error: own.tut:1:");
+}

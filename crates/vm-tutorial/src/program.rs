@@ -131,6 +131,8 @@ pub struct Method {
     pub code: Vec<Op>,
     /// Where each instruction came from. Empty if the VM made the method, and then traces omit it.
     pub places: Vec<Place>,
+    /// The number of the module that it was linked from.
+    pub module: Option<usize>,
     /// Each `try` with its `catch`, innermost first.
     pub handlers: Vec<(Range<u32>, u32)>,
     pub fingerprint: u64,

@@ -15,6 +15,8 @@ use crate::Place;
 pub struct Error {
     /// Where it happened.
     pub place: Place,
+    /// The module that this place is in, counting from 0 in the order of linking, if it is in one.
+    pub module: Option<usize>,
     /// What happened.
     pub cause: String,
     /// For an exception, the newest of the calls in progress: each method, and the place in it.
@@ -23,7 +25,7 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(place: Place, cause: impl Into<String>) -> Self {
-        Self { place, cause: cause.into(), trace: Vec::new() }
+        Self { place, module: None, cause: cause.into(), trace: Vec::new() }
     }
 }
 

@@ -117,7 +117,8 @@ impl Vm<'_> {
             let trace = self.named_trace();
             let place = trace.first().map_or(Place { line: 1, column: 1 }, |call| call.1);
             let cause = self.show(self.context.exception);
-            self.report.error = Some(Error { place, cause, trace });
+            let module = self.trace.first().and_then(|it| self.program.method(it.method).module);
+            self.report.error = Some(Error { place, module, cause, trace });
         }
         self.report.profile = self.config.record.then(|| self.named_profile()).flatten();
     }

@@ -88,7 +88,7 @@ impl<'s> Linker<'s> {
             return Err(format!("it was not compiled against the {count} module(s) before it"));
         }
         self.mains.push(MethodId(code.number().ok_or(DAMAGED)?));
-        read_tables(&mut code, &mut self.parser).ok_or(DAMAGED)?;
+        read_tables(&mut code, &mut self.parser, self.mains.len() - 1).ok_or(DAMAGED)?;
         self.last = checksum(unit);
         file.pool = code.pool;
         let warnings = info::read(&mut file, &mut self.parser.tables).ok_or(DAMAGED)?;
@@ -142,7 +142,7 @@ fn write_tables(out: &mut Writer, parser: &Parser<'_>, before: [usize; 6]) {
     out.list(&names[globals..], |out, (_, name)| out.string(name));
 }
 
-fn read_tables<'s>(input: &mut Reader<'s>, parser: &mut Parser<'s>) -> Option<()> {
+fn read_tables<'s>(input: &mut Reader<'s>, parser: &mut Parser<'s>, module: usize) -> Option<()> {
     let tables = &mut parser.tables;
     let selector = |input: &mut Reader<'s>, tables: &mut Tables<'s>| {
         Some(tables.selector(input.string()?, input.string()?.parse().ok()?))
@@ -170,6 +170,7 @@ fn read_tables<'s>(input: &mut Reader<'s>, parser: &mut Parser<'s>) -> Option<()
             code: input.list(Reader::op)?,
             places: input.list(|it| Some(Place { line: it.number()?, column: it.number()? }))?,
             handlers: input.list(|it| Some((it.number()?..it.number()?, it.number()?)))?,
+            module: Some(module),
             ..Method::default()
         }))
     })?;
