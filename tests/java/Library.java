@@ -25,6 +25,15 @@ public class Library {
         for (int i = -1100; i < 1100; i++)
             logs = logs * 31 + Double.doubleToLongBits(StrictMath.log(Math.scalb(1 + i * i / 1e6, i)) + StrictMath.log(1 + i / 1e9));
         show(logs, new Random(42).doubles(300).map(StrictMath::log).sum());
+        List<java.util.function.DoubleUnaryOperator> strict = List.of(StrictMath::sin, StrictMath::cos, StrictMath::tan, StrictMath::asin,
+            StrictMath::atan, StrictMath::sinh, StrictMath::cosh, StrictMath::tanh, StrictMath::log10, StrictMath::expm1, StrictMath::log1p);
+        for (var function : strict) {
+            long bits = 0;
+            for (int i = -300; i < 300; i++)
+                for (double x : new double[] {i * 0.0113, i * 2.369, i * Math.PI / 2, Math.scalb(i * 0.77, i * 4), Math.scalb(i * 1.3, i / 8)})
+                    bits = bits * 31 + Double.doubleToLongBits(function.applyAsDouble(x));
+            show(bits);
+        }
         Set<Long> colliding = new HashSet<>();
         for (long x = 0; x < 400; x++) colliding.add(x / 20 << 32 | x % 20);
         show(colliding, switch (colliding.size() + 2147483247) {

@@ -5,6 +5,7 @@ object ScalaCollections {
   sealed trait Term
   case class Num(value: Int) extends Term
   case class Add(left: Term, right: Term) extends Term
+  object Suit extends Enumeration { val Clubs, Hearts = Value }
   trait Greets { def name: String; lazy val greeting = s"hello, $name" }
 
   def evaluate(term: Term): Int = term match {
@@ -32,6 +33,7 @@ object ScalaCollections {
     println(fibonacci(80))
     val term = numbers.take(40).map(Num(_): Term).reduce(Add)
     println((evaluate(term), term.hashCode, Add(Num(1), Num(2)), (900 to 1010 by 5).map(firstOver(numbers, _)).sum))
+    println(Suit.values)
     println(new Greets { def name = "traits" }.greeting + scala.util.Try(1 / args.length) + f" ${2.0 / 3}%.3f")
   }
 }

@@ -7,7 +7,8 @@ public class Unsupported {
         switch (feature) {
             case "threads" -> new Thread().start();
             case "files" -> new java.io.FileInputStream("file");
-            case "reflection" -> String.class.getMethod("length");
+            case "annotations" -> String.class.getAnnotations();
+            case "handles" -> java.lang.invoke.MethodHandles.identity(int.class);
             case "native" -> outside();
             case "exit" -> System.exit(7);
             default -> Gone.value();

@@ -23,7 +23,7 @@ pub struct Options {
     /// How many processes to start for each figure; the best counts
     #[arg(long, default_value = "9")]
     runs: NonZeroU32,
-    /// Text profiles to read, beside the one that the benchmark records
+    /// Text profiles to read, beside those that the benchmark records
     files: Vec<PathBuf>,
 }
 
@@ -32,9 +32,10 @@ pub fn bench(&Options { runs, ref files }: &Options) -> Result<()> {
     let inlay = &Inlay::release()?;
     let scratch = workspace::target_dir()?.join("bench/profiles");
     fs::create_dir_all(&scratch)?;
-    let text = warm_up(inlay, &scratch, runs)?;
-
-    let mut files = [&files[..], &[text]].concat();
+    let mut files = files.clone();
+    for program in ["Orders", "WarmUp"] {
+        files.push(warm_up(inlay, &scratch, program, runs)?);
+    }
     let texts =
         files.iter().map(|it| fs::read_to_string(it).with_context(|| it.display().to_string()));
     let largest = texts.collect::<Result<Vec<_>>>()?.into_iter().max_by_key(String::len);
@@ -62,17 +63,17 @@ pub fn bench(&Options { runs, ref files }: &Options) -> Result<()> {
 }
 
 /// Prints the times to peak speed, and gives the text profile.
-fn warm_up(inlay: &Inlay, scratch: &Path, runs: NonZeroU32) -> Result<PathBuf> {
-    let source = workspace::root().join("bench/profiles/WarmUp.java");
+fn warm_up(inlay: &Inlay, scratch: &Path, program: &str, runs: NonZeroU32) -> Result<PathBuf> {
+    let source = workspace::root().join(format!("bench/profiles/{program}.java"));
     let jdk = Jdk::prepare()?;
     jdk.tool("javac").arg("-d").arg(scratch).arg(source).run()?;
     let java = |option: Option<(&str, &Path)>| {
         let mut command = inlay.start("java");
         command.envs(jdk.variables()).args(["--stats", "-cp"]).arg(scratch);
         option.inspect(|(name, file)| _ = command.arg(name).arg(file));
-        command.arg("WarmUp").read()
+        command.arg(program).read()
     };
-    let (recorded, text) = (scratch.join("WarmUp.profile"), scratch.join("WarmUp.txt"));
+    let [recorded, text] = ["profile", "txt"].map(|it| scratch.join(program).with_extension(it));
     let expected = java(Some(("--record", &recorded)))?.stdout;
     fs::write(&text, inlay.start("profile").arg("dump").arg(&recorded).read()?.stdout)?;
 
@@ -93,7 +94,7 @@ fn warm_up(inlay: &Inlay, scratch: &Path, runs: NonZeroU32) -> Result<PathBuf> {
         }
     }
     println!(
-        "\n| Profile of `WarmUp`, best of {runs} | Rounds to peak | Time to peak, ms \
+        "\n| Profile of `{program}`, best of {runs} | Rounds to peak | Time to peak, ms \
          | Of which applying it | All compiling, ms | Peak round, µs |\n|---|--:|--:|--:|--:|--:|"
     );
     for ((name, _), [slow, to_peak, applying, compiling, median]) in cases.iter().zip(best) {

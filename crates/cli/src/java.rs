@@ -23,7 +23,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 /// What `java` and `ctw` share.
 #[derive(Args)]
 pub struct VmOptions {
-    /// Folders and jars, separated by colons; also spelt -cp and -classpath
+    /// Folders, jars and `FOLDER/*` for its jars, separated by colons; also spelt -cp and -classpath
     #[arg(long, value_name = "PATH")]
     class_path: Option<OsString>,
     /// Inline no call
@@ -105,7 +105,10 @@ impl VmOptions {
         let mut config = Config::new(inlay_vm_java::find_jdk().map_err(failure)?);
         let entry = |path: PathBuf| if path.as_os_str().is_empty() { ".".into() } else { path };
         config.class_path = match &self.class_path {
-            Some(path) => std::env::split_paths(path).map(entry).collect(),
+            Some(path) => {
+                let entries = std::env::split_paths(path).map(entry).map(expand);
+                entries.collect::<Outcome<Vec<_>>>()?.concat()
+            }
             None => default_path.iter().map(PathBuf::from).collect(),
         };
         Ok(config)
@@ -155,6 +158,19 @@ impl VmOptions {
         }
         if status == 0 { Ok(()) } else { Err(Failure::Status(status)) }
     }
+}
+
+/// An entry of a class path. As for the JDK, `*` at its end stands for the jars in that folder.
+fn expand(entry: PathBuf) -> Outcome<Vec<PathBuf>> {
+    if entry.file_name().is_none_or(|name| name != "*") {
+        return Ok(vec![entry]);
+    }
+    let folder = entry.with_file_name(".");
+    let files = folder.read_dir().and_then(|files| files.map(|file| Ok(file?.path())).collect());
+    let mut jars: Vec<PathBuf> = files.map_err(|error| Failure::in_file(&entry, error))?;
+    jars.retain(|file| file.extension().is_some_and(|it| it == "jar" || it == "JAR"));
+    jars.sort();
+    Ok(jars)
 }
 
 fn failure(error: inlay_vm_java::Error) -> Failure {

@@ -101,6 +101,15 @@ needing_a_jdk! {
         agrees_with_the_jdk("Library", &MODES);
     }
 
+    fn programs_reflect_and_use_locales() {
+        agrees_with_the_jdk("Reflective", &[MODES[2], MODES[5]]);
+        agrees_with_the_jdk("Locales", &MODES[1..2]);
+    }
+
+    fn programs_work_on_whole_arrays() {
+        agrees_with_the_jdk("WholeArrays", &MODES);
+    }
+
     fn programs_fill_the_heap() {
         // Copying a full heap at each allocation would take hours.
         agrees_with_the_jdk("Memory", &MODES[..5]);
@@ -112,6 +121,14 @@ needing_a_jdk! {
 
     fn programs_in_scala_run() {
         agrees_with_the_jdk("ScalaCollections", &MODES);
+    }
+
+    fn a_star_stands_for_the_jars_of_a_folder() {
+        let folder = folder();
+        std::os::unix::fs::symlink(SCALA, folder.0.path().join("library.jar")).unwrap();
+        let run = |path: &str| folder.prints(&format!("java -cp classes:{path} ScalaCollections"));
+        assert_eq!(run("*"), run(SCALA));
+        folder.fails("java -cp absent/* Main", 1, "absent/*: No such file");
     }
 
     fn the_log_and_the_counts_show_each_mechanism() {
@@ -134,8 +151,9 @@ needing_a_jdk! {
         let folder = folder();
         for mode in ["--interpret", "--threshold 10"] {
             let line = |feature| format!("java {mode} -cp classes Unsupported {feature}");
-            for feature in ["threads", "files", "reflection"] {
-                folder.fails(&line(feature), 1, &format!("error: unsupported: {feature}\n\tat "));
+            for name in ["threads", "files", "reflection on annotations", "method handles"] {
+                let feature = name.rsplit(' ').next().unwrap();
+                folder.fails(&line(feature), 1, &format!("error: unsupported: {name}\n\tat "));
             }
             folder.fails(&line("native"), 1, "the native method Unsupported.outside()V");
             folder.fails(&line("exit"), 7, "");

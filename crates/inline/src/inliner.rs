@@ -198,6 +198,7 @@ impl<'a> Inlining<'a> {
             let (level, count) = (caller.level, cache.map(|cache| cache.total));
             let decision = Decision {
                 level,
+                caller: caller.method,
                 pos: call.pos,
                 target: None,
                 size: 0,
@@ -300,6 +301,7 @@ impl<'a> Inlining<'a> {
         let (level, target) = (node.level - 1, Some((target.method, target.binding)));
         let decision = Decision {
             level,
+            caller: candidate.call.method,
             pos: call.pos,
             target,
             size: candidate.info.size,

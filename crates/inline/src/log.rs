@@ -3,7 +3,7 @@
 use inlay_base::{OutOfMemory, Vec};
 use inlay_ic::MethodId;
 
-use crate::Binding;
+use crate::{Binding, Location};
 
 /// What became of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,9 @@ impl Outcome {
 pub struct Decision {
     /// How many inlined methods are around the call.
     pub level: u32,
-    /// The call's position in its method.
+    /// The method that the call is in.
+    pub caller: MethodId,
+    /// The call's position there.
     pub pos: u32,
     /// The target and how it was found, unless none is known.
     pub target: Option<(MethodId, Binding)>,
@@ -45,6 +47,13 @@ pub struct Decision {
     pub outcome: Outcome,
     /// Why.
     pub reason: &'static str,
+}
+
+impl Decision {
+    /// Where the call is.
+    pub fn call(&self) -> Location {
+        Location { method: self.caller, pos: self.pos }
+    }
 }
 
 /// The inlining tree of one compilation.

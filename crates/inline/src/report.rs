@@ -4,7 +4,7 @@ use core::fmt::{self, Display, Formatter, Write};
 
 use inlay_ic::MethodId;
 
-use crate::{Decision, Log, Outcome};
+use crate::{Decision, Location, Log, Outcome};
 
 /// Begins a document of [`Log::xml`] elements.
 pub const XML_START: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<inlay_log>\n";
@@ -15,6 +15,11 @@ pub const XML_END: &str = "</inlay_log>\n";
 pub trait Names {
     /// Writes the name of `method`, which may be any text.
     fn write(&self, method: MethodId, out: &mut dyn Write) -> fmt::Result;
+
+    /// The number to show for a position, for a VM that compiles a form of its own of the bytecode.
+    fn position(&self, call: Location) -> u32 {
+        call.pos
+    }
 }
 
 impl<F: Fn(MethodId, &mut dyn Write) -> fmt::Result> Names for F {
@@ -63,7 +68,7 @@ impl Log {
             writeln!(f)?;
             for decision in &self.decisions {
                 indent(f, decision.level)?;
-                write!(f, "@{} ", decision.pos)?;
+                write!(f, "@{} ", names.position(decision.call()))?;
                 match decision.target {
                     Some((method, binding)) => {
                         names.write(method, &mut OneLine(f))?;
@@ -104,7 +109,7 @@ impl Log {
 
 fn write_call(f: &mut Formatter<'_>, decision: &Decision, names: &dyn Names) -> fmt::Result {
     indent(f, decision.level)?;
-    write!(f, "<call pos=\"{}\"", decision.pos)?;
+    write!(f, "<call pos=\"{}\"", names.position(decision.call()))?;
     if let Some((method, binding)) = decision.target {
         f.write_str(" method=\"")?;
         names.write(method, &mut Escaped(f))?;

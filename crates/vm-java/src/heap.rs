@@ -16,6 +16,7 @@ const STRETCH: usize = 16 << 10;
 const SMALL: usize = 48;
 /// Class ids are even, so a header with this bit is the new address of a copied object.
 const FORWARDED: u64 = 1;
+pub const NEGATIVE_SIZE: &str = "java/lang/NegativeArraySizeException";
 pub const HEAP_SPACE: &str = "Java heap space";
 
 pub struct Heap {
@@ -127,7 +128,7 @@ impl Vm {
 
     pub fn new_array(&self, class: &Class, length: i32) -> Result<Ref> {
         if length < 0 {
-            return Err(raise("java/lang/NegativeArraySizeException", length));
+            return Err(raise(NEGATIVE_SIZE, length));
         }
         let array = self.allocate(class, array_size(class.element_kind(), length as usize))?;
         poke(array.at(LENGTH), Kind::Int, length as u64);

@@ -245,12 +245,20 @@ impl Vm {
             || self.class_of(array).element.is_some_and(|it| self.is_instance(value, it))
     }
 
-    fn check_cast(&self, to: &Class, object: Ref) -> Result {
+    pub fn check_cast(&self, to: &Class, object: Ref) -> Result {
         let class = self.class_of(object);
         if self.is_subtype(class, to) {
             return Ok(());
         }
-        let message = format_args!("class {class} cannot be cast to class {to}");
+        let [here, there] = [class, to].map(|it| match it.in_jdk {
+            true => "module java.base of loader 'bootstrap'",
+            false => "unnamed module of loader 'app'",
+        });
+        let places = match here == there {
+            true => format!("{class} and {to} are in {here}"),
+            false => format!("{class} is in {here}; {to} is in {there}"),
+        };
+        let message = format_args!("class {class} cannot be cast to class {to} ({places})");
         Err(raise("java/lang/ClassCastException", message))
     }
 }

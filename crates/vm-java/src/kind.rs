@@ -48,6 +48,13 @@ impl Kind {
         PRIMITIVES.get(self as usize)
     }
 
+    /// Whether this primitive converts to that other one with no cast.
+    pub fn widens_to(self, to: Self) -> bool {
+        let is_signed_number = !matches!(to, Self::Char | Self::Ref);
+        let is_refused = self == Self::Boolean || (self, to) == (Self::Char, Self::Short);
+        is_signed_number && !is_refused && (self as u8) < to as u8
+    }
+
     /// The type of a register that holds one.
     pub fn ty(self) -> Type {
         match self {

@@ -10,6 +10,8 @@ use crate::stack::THREAD_BYTES;
 use crate::vm::{Config, Stats, Vm};
 
 const THREAD: &str = "java/lang/Thread";
+/// The JVM tool interface's bits for "alive" and "runnable".
+const RUNNABLE: u64 = 5;
 const GROUP: &str = "java/lang/ThreadGroup";
 const WITH_GROUP_AND_NAME: &str = "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
 
@@ -111,6 +113,7 @@ impl Vm {
         self.set_root(root, self.new_object(constructor.class)?);
         self.thread.set(root);
         self.set(self.root(root), "priority", 5);
+        self.set(self.root(root), "threadStatus", RUNNABLE);
         let group: Ref = self.construct(GROUP, WITH_GROUP_AND_NAME, &[system.get(), name.get()])?;
         self.call(constructor, &[self.root(root).0, group.0, name.get().0])?;
 

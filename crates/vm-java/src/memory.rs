@@ -58,6 +58,22 @@ pub fn copy(from: usize, to: usize, bytes: usize) {
     unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) }
 }
 
+/// Stores `count` copies of `value`.
+#[inline(always)]
+pub fn fill<T: Copy>(address: usize, count: usize, value: T) {
+    // SAFETY: the caller has checked the range against its array, whose elements are aligned.
+    unsafe { std::slice::from_raw_parts_mut(address as *mut T, count) }.fill(value);
+}
+
+/// The index of the first byte at which two ranges differ.
+pub fn mismatch(addresses: [usize; 2], bytes: usize) -> Option<usize> {
+    const CHUNK: usize = 16;
+    // SAFETY: the caller has checked both ranges against their objects.
+    let [a, b] = addresses.map(|it| unsafe { std::slice::from_raw_parts(it as *const u8, bytes) });
+    let chunks = a.as_chunks::<CHUNK>().0.iter().zip(b.as_chunks::<CHUNK>().0);
+    (CHUNK * chunks.take_while(|(a, b)| a == b).count()..bytes).find(|&at| a[at] != b[at])
+}
+
 pub fn zero(address: usize, bytes: usize) {
     // SAFETY: the caller owns the range.
     unsafe { (address as *mut u8).write_bytes(0, bytes) }
@@ -159,6 +175,8 @@ pub struct Context {
     pub leaf: Cell<usize>,
     pub can_store: Cell<usize>,
     pub copy_array: Cell<usize>,
+    pub fill: Cell<usize>,
+    pub mismatch: Cell<usize>,
     pub remainder: Cell<usize>,
     /// The method that compiled code is calling, and its arguments if it is interpreted.
     pub callee: Cell<u32>,

@@ -69,6 +69,12 @@ impl Vm {
         Ok(array.get())
     }
 
+    pub fn byte_array(&self, bytes: &[u8]) -> Result<Ref> {
+        let array = self.new_array(self.load("[B")?, bytes.len() as i32)?;
+        array.bytes().copy_from_slice(bytes);
+        Ok(array)
+    }
+
     pub fn string(&self, text: &str) -> Result<Ref> {
         self.string_of_units(&text.encode_utf16().collect::<Vec<_>>())
     }

@@ -75,8 +75,7 @@ impl Symbols for Names<'_> {
     }
 
     fn fingerprint(&self, method: MethodId) -> u64 {
-        let method = self.0.method(method.0);
-        method.body().map_or(0, |_| method.counters().fingerprint())
+        self.0.method(method.0).body().map_or(0, |body| body.fingerprint)
     }
 
     fn calls(&self, method: MethodId) -> impl Iterator<Item = Call<impl AsRef<str>>> {

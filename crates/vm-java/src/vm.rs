@@ -48,7 +48,7 @@ pub struct Config {
     pub self_check: bool,
     /// What to do far more often than is needed.
     pub stress: Stress,
-    /// What takes the log.
+    /// What takes the log, with names and offsets in the bytecode.
     pub log: Option<Log>,
     /// A profile to start from. Its hot methods are compiled when they are first called.
     pub profile: Option<Arc<Stored>>,
@@ -127,6 +127,7 @@ pub struct Vm {
     pub stack: Stack,
     /// The class library, then the class path.
     pub sources: Vec<Source>,
+    pub locale_data: OnceCell<Option<Source>>,
     /// In the order in which they were defined.
     pub classes: RefCell<Vec<&'static Class>>,
     pub by_name: RefCell<Map<&'static str, &'static Class>>,
@@ -179,6 +180,7 @@ impl Vm {
             stack: Stack::new()?,
             config,
             sources,
+            locale_data: OnceCell::new(),
             classes: RefCell::default(),
             by_name: RefCell::default(),
             loading: RefCell::default(),

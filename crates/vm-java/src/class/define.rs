@@ -12,6 +12,7 @@ use crate::error::{Result, raise};
 use crate::kind::Kind;
 use crate::memory::{FIELDS, MAX_METHODS, poke};
 use crate::native;
+use crate::translate::ArrayOp;
 use crate::vm::{Map, Vm, leak};
 
 /// The entry for a secondary supertype whose methods cannot be called through this class.
@@ -170,8 +171,10 @@ impl Vm {
                 result: prototype.result.map(ty),
                 code,
                 body: OnceCell::new(),
+                info: OnceCell::new(),
                 counters: OnceCell::new(),
                 native: natives.and_then(|find| find(name, descriptor)),
+                array_op: class.in_jdk.then(|| ArrayOp::of(class.name, name, descriptor)).flatten(),
                 overridden: Cell::new(false),
                 tier: Default::default(),
             })
@@ -235,6 +238,8 @@ impl Vm {
         poke(globals.at(start), Kind::Long, std::ptr::from_ref(class) as u64);
         self.add_root(start + record::MIRROR);
         globals.set_word(start + record::ELEMENT, class.element.map_or(0, Class::id));
+        globals.set_word(start + record::SHIFT, class.kind.shift().into());
+        class.element.inspect(|it| globals.set_word(it.record(record::ARRAY), class.id()));
         globals.set_word(start + record::SECONDARIES, secondaries);
         let own_place = if let Place::Display(at) = class.place { at } else { record::ZERO };
         globals.set_word(start + record::OWN_PLACE, own_place);

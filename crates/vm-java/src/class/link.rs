@@ -131,6 +131,11 @@ impl Vm {
             return Ok(Target { method, class: method.class, dispatch: Dispatch::Direct });
         }
         let mut class = self.find(class, mode)?;
+        if mode != Linking::Quiet
+            && let Some(method) = self.access_method(call.link.symbol)?
+        {
+            return Ok(Target { method, class, dispatch: Dispatch::Direct });
+        }
         if call.invoke == Invoke::Special && name != "<init>" && !class.is_interface() {
             // A call to a superclass starts from the direct one, whichever it names.
             let parent = caller.class.parent.filter(|parent| self.is_subtype(parent, class));
@@ -141,9 +146,8 @@ impl Vm {
         let searched = if name == "<init>" { 1 } else { usize::MAX };
         let method = class.ancestry().take(searched).find_map(|class| class.method(selector));
         let Some(method) = method.or(slot.map(|slot| members.vtable[slot as usize])) else {
-            if matches!(class.name, "java/lang/invoke/VarHandle" | "java/lang/invoke/MethodHandle")
-            {
-                return Err(crate::error::unsupported(format_args!("{class}.{name}")));
+            if class.name == "java/lang/invoke/MethodHandle" {
+                return Err(crate::error::unsupported("method handles"));
             }
             return Err(raise(
                 "java/lang/NoSuchMethodError",

@@ -5,6 +5,7 @@ use noak::reader::AttributeContent;
 use noak::reader::cpool::Item;
 
 use super::file::{ClassFile, code_units};
+use super::path::Source;
 use super::{Class, Definition, Field, Member, State};
 use crate::error::{Abrupt, Damage, Read, Result, raise};
 use crate::kind::{Kind, PRIMITIVES, class_name, descriptor_of, is_field_descriptor};
@@ -71,7 +72,8 @@ impl Vm {
 
     fn read(&self, name: &str) -> Result<Definition> {
         let file = format!("{name}.class");
-        for (index, source) in self.sources.iter().enumerate() {
+        let locale_data = std::iter::once_with(|| self.locale_data(name)).flatten();
+        for (index, source) in self.sources.iter().chain(locale_data).enumerate() {
             let place = || format!("{name} in {}", source.path.display());
             let bytes =
                 source.read(&file).map_err(|error| Damage(error.to_string()).at(place()))?;
@@ -94,6 +96,13 @@ impl Vm {
             return Ok(definition);
         }
         Err(raise(NOT_FOUND, name))
+    }
+
+    /// The JDK's module of locale data, if it has one and `class` could be there.
+    fn locale_data(&self, class: &str) -> Option<&Source> {
+        let open = || Source::open(&self.config.jdk.join("jmods/jdk.localedata.jmod")).ok();
+        let is_data = class.starts_with("sun/") && class.contains("/resources/");
+        is_data.then(|| self.locale_data.get_or_init(open).as_ref()).flatten()
     }
 
     fn supertype(&self, of: &str, name: &str, is_interface: bool) -> Result<&'static Class> {

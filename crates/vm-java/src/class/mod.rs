@@ -14,6 +14,7 @@ use std::fmt;
 
 use inlay_jit::Type;
 use inlay_jit::ic::Counters;
+use inlay_jit::inline::MethodInfo;
 use noak::AccessFlags;
 
 pub use self::define::{Definition, Member};
@@ -23,6 +24,7 @@ use crate::jit::Tier;
 use crate::kind::Kind;
 use crate::memory::{Ref, peek};
 use crate::native::Native;
+use crate::translate::ArrayOp;
 use crate::vm::{Map, Vm};
 
 /// Offsets in a class's record, which starts with the address of its [`Class`].
@@ -38,8 +40,12 @@ pub mod record {
     pub const SECONDARIES: u32 = 24;
     /// A word that is always zero.
     pub const ZERO: u32 = 28;
+    /// The id of the class of its arrays, or zero until there is one.
+    pub const ARRAY: u32 = 32;
+    /// The base-2 logarithm of the size of an element of those.
+    pub const SHIFT: u32 = 36;
     /// The ids of its first superclasses, from `Object` down.
-    pub const DISPLAY: u32 = 32;
+    pub const DISPLAY: u32 = 40;
     pub const DISPLAY_LENGTH: u32 = 8;
     /// A method id for each virtual method.
     pub const VTABLE: u32 = DISPLAY + 4 * DISPLAY_LENGTH;
@@ -133,9 +139,12 @@ pub struct Method {
     /// The `Code` attribute.
     pub code: Option<file::Attribute>,
     pub body: OnceCell<&'static Body>,
+    pub info: OnceCell<MethodInfo>,
     pub counters: OnceCell<&'static Counters>,
     /// Rust code that takes the place of any bytecode.
     pub native: Option<Native>,
+    /// What takes the place of a call of it in compiled code, beside a native.
+    pub array_op: Option<ArrayOp>,
     /// Whether a loaded class overrides it.
     pub overridden: Cell<bool>,
     pub tier: Tier,
@@ -187,6 +196,13 @@ impl Class {
     /// Itself and its superclasses, upwards.
     pub fn ancestry(&'static self) -> impl Iterator<Item = &'static Class> {
         std::iter::successors(Some(self), |class| class.parent)
+    }
+
+    /// What its instances run for a virtual method of a supertype.
+    pub fn implementation(&self, method: &Method) -> Option<&'static Method> {
+        let Members { slots, vtable, .. } = self.members();
+        let slot = slots.get(&method.selector()).filter(|_| method.is_virtual());
+        slot.map(|&slot| vtable[slot as usize])
     }
 
     /// A method that this very class declares.

@@ -195,10 +195,7 @@ impl Vm {
         let traits = class.interfaces.iter().filter(|it| it.inline_info().is_some());
         let methods = traits.filter(|_| class.is_concrete()).flat_map(|it| it.methods());
         for method in methods.filter(|method| method.is_final_in_trait()) {
-            let members = class.members();
-            let selected =
-                members.slots.get(&method.selector()).map(|&at| members.vtable[at as usize]);
-            if !selected.is_some_and(|selected| selected.forwards_to(method)) {
+            if !class.implementation(method).is_some_and(|it| it.forwards_to(method)) {
                 self.note_override(method)?;
             }
         }

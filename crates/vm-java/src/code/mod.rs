@@ -15,6 +15,7 @@ use inlay_jit::ic::{Counters, MethodId, Site, SiteId, SiteKind};
 use inlay_jit::{IntCond, Opcode, Type};
 use noak::reader::cpool::Item;
 
+pub use self::stack::conversion;
 use crate::class::file::{Constant, Symbol};
 use crate::class::{Class, Field, Method, Target};
 use crate::kind::Kind;
@@ -291,6 +292,25 @@ impl Op {
         regs.iter().for_each(|&reg| visit(reg));
     }
 
+    /// Whether every name in it has been resolved.
+    pub fn is_linked(self) -> bool {
+        match self {
+            Self::String { literal, .. } => literal.root.get().is_some(),
+            Self::Mirror { class, .. }
+            | Self::New { class, .. }
+            | Self::NewArray { class, .. }
+            | Self::Cast { class, .. }
+            | Self::InstanceOf { class, .. } => class.target.get().is_some(),
+            Self::NewArrays { arrays, .. } => arrays.class.target.get().is_some(),
+            Self::GetField { field, .. }
+            | Self::PutField { field, .. }
+            | Self::GetStatic { field, .. }
+            | Self::PutStatic { field, .. } => field.target.get().is_some(),
+            Self::Call { call, .. } => call.link.target.get().is_some(),
+            _ => true,
+        }
+    }
+
     /// Whether control never goes on to the next instruction.
     pub fn stops(self) -> bool {
         use Op::*;
@@ -343,39 +363,52 @@ pub struct Body {
     pub temporaries: Vec<Reg>,
     /// The length of the bytecode.
     pub size: u32,
+    /// Its hash.
+    pub fingerprint: u64,
+}
+
+impl Body {
+    /// What counts an instruction, if it is a branch or a call.
+    fn site(&self, position: usize) -> Option<Site> {
+        let kind = match self.ops[position] {
+            Op::If { .. } => SiteKind::Branch,
+            Op::Switch { table, .. } => {
+                let cases = self.switches[table as usize].keys.len();
+                return Some(Site::switch(position as u32, cases as u32));
+            }
+            Op::Call { call, .. } if call.is_virtual() => SiteKind::Virtual,
+            Op::Call { .. } => SiteKind::Call,
+            _ => return None,
+        };
+        Some(Site::new(position as u32, kind))
+    }
 }
 
 impl Method {
     fn set_body(&'static self, mut body: Body) -> &'static Body {
-        let mut sites = Vec::new();
-        for ((position, op), note) in (0..).zip(&body.ops).zip(&mut body.notes) {
-            note.site = SiteId(sites.len() as u32);
-            sites.push(match *op {
-                Op::If { .. } => Site::new(position, SiteKind::Branch),
-                Op::Switch { table, .. } => {
-                    Site::switch(position, body.switches[table as usize].keys.len() as u32)
-                }
-                Op::Call { call, .. } if call.is_virtual() => {
-                    Site::new(position, SiteKind::Virtual)
-                }
-                Op::Call { .. } => Site::new(position, SiteKind::Call),
-                _ => continue,
-            });
+        let mut sites = 0;
+        for position in 0..body.ops.len() {
+            body.notes[position].site = SiteId(sites);
+            sites += u32::from(body.site(position).is_some());
         }
         // The bytecode follows two 16-bit limits and its length.
         let code = self.code.as_ref().and_then(|it| it.content().get(8..8 + body.size as usize));
         let mix = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-        let fingerprint = code.unwrap_or_default().iter().fold(body.size.into(), mix);
-        let counters = Counters::new(MethodId(self.id), fingerprint, &sites);
-        self.counters
-            .get_or_init(|| leak(counters.expect("a method has few sites, all different")));
+        body.fingerprint = code.unwrap_or_default().iter().fold(body.size.into(), mix);
+        body.ops.shrink_to_fit();
+        body.notes.shrink_to_fit();
         self.body.get_or_init(|| leak(body))
     }
 
-    /// Its profile, once it has a body.
+    /// Its profile, once it has a body. Only a method that is interpreted needs one.
     #[inline]
     pub fn counters(&self) -> &'static Counters {
-        self.counters.get().expect("the method has been decoded")
+        self.counters.get_or_init(|| {
+            let body = self.body.get().expect("the method has been decoded");
+            let sites: Vec<_> = (0..body.ops.len()).filter_map(|it| body.site(it)).collect();
+            let counters = Counters::new(MethodId(self.id), body.fingerprint, &sites);
+            leak(counters.expect("a method has few sites, all different"))
+        })
     }
 }
 

@@ -39,6 +39,19 @@ fn words(ty: Type) -> u32 {
     if matches!(ty, Type::I64 | Type::F64) { 2 } else { 1 }
 }
 
+/// What converts between two numeric types, if they differ.
+pub fn conversion(from: Type, to: Type) -> Option<Opcode> {
+    Some(match (from, to) {
+        _ if from == to => return None,
+        (Type::I32, Type::I64) => Opcode::Sext,
+        (Type::I64, Type::I32) => Opcode::Wrap,
+        (Type::F32, Type::F64) => Opcode::Promote,
+        (Type::F64, Type::F32) => Opcode::Demote,
+        _ if from.is_int() => Opcode::SToF,
+        _ => Opcode::FToS,
+    })
+}
+
 impl Assembler {
     pub fn new(params: &[Type]) -> Read<Self> {
         let (mut assembler, mut slot) = (Self::default(), 0);
@@ -201,16 +214,7 @@ impl Assembler {
 
     /// Converts between two numeric types.
     pub fn convert(&mut self, from: Type, to: Type) -> Read {
-        let op = match (from, to) {
-            _ if from == to => return Ok(()),
-            (Type::I32, Type::I64) => Opcode::Sext,
-            (Type::I64, Type::I32) => Opcode::Wrap,
-            (Type::F32, Type::F64) => Opcode::Promote,
-            (Type::F64, Type::F32) => Opcode::Demote,
-            _ if from.is_int() => Opcode::SToF,
-            _ => Opcode::FToS,
-        };
-        self.unary(op, from, to)
+        conversion(from, to).map_or(Ok(()), |op| self.unary(op, from, to))
     }
 
     /// `getfield`, `putfield`, `getstatic` or `putstatic`.

@@ -1,10 +1,11 @@
 //! Compiles one method, for any target.
 
+use std::fmt;
 use std::time::Duration;
 
 use inlay_jit::front::{History, Parsed, Parser, Request};
 use inlay_jit::ic::{Counters, MethodId, Profile};
-use inlay_jit::inline::{DefaultPolicy, NoInlining, Policy};
+use inlay_jit::inline::{DefaultPolicy, Location, Names, NoInlining, Policy};
 use inlay_jit::{Code, Compiler, Settings, Signature, Target, Type};
 
 use super::Helper;
@@ -65,18 +66,27 @@ impl<T: Target> Pipeline<T> {
         stats.compile_time += cpu_time() - started;
         let (result, parsed, size) = outcome.inspect_err(|_| stats.failed += 1)?;
         let methods = parsed.table.methods().map(|id| vm.method(id.0));
-        let parsed_methods = methods.filter(|it| it.native.is_none() || it.id == method.id);
+        let parsed_methods = methods.filter(|it| !it.is_replaced() || it.id == method.id);
         let bodies = parsed_methods.filter_map(|it| it.body.get());
         stats.bytecode_bytes += bodies.map(|body| u64::from(body.size)).sum::<u64>();
         stats.code_bytes += size as u64;
         stats.compiled += 1;
         stats.inlined += parsed.log.inlined() as u64;
         if let Some(log) = &vm.config.log {
-            let names =
-                |id: MethodId, out: &mut dyn std::fmt::Write| write!(out, "{}", vm.method(id.0));
-            log(parsed.log, &names);
+            log(parsed.log, vm);
         }
         Ok(result)
+    }
+}
+
+impl Names for Vm {
+    fn write(&self, method: MethodId, out: &mut dyn fmt::Write) -> fmt::Result {
+        write!(out, "{}", self.method(method.0))
+    }
+
+    fn position(&self, call: Location) -> u32 {
+        let body = self.method(call.method.0).body.get();
+        body.and_then(|body| body.notes.get(call.pos as usize)).map_or(0, |note| note.bci.into())
     }
 }
 
@@ -97,11 +107,9 @@ fn snapshot(vm: &Vm, root: &'static Method) -> Option<Profile> {
         let body = method.body.get()?;
         for (op, note) in body.ops.iter().zip(&body.notes) {
             let mut add = |callee: &'static Method| {
-                let Some(size) = callee.body.get().map(|it| it.size).filter(|&it| it <= largest)
-                else {
-                    return;
-                };
-                for counters in [callee.counters(), counters.callee(note.site, callee.counters())] {
+                let size = callee.body.get().map(|it| it.size).filter(|&it| it <= largest);
+                let (Some(size), Some(&shared)) = (size, callee.counters.get()) else { return };
+                for counters in [shared, counters.callee(note.site, shared)] {
                     if counters.entry_counter().get() > 0 && seen.insert(counters, ()).is_none() {
                         queue.push((callee, counters));
                         bytes += size;

@@ -3,13 +3,13 @@
 use std::cell::UnsafeCell;
 
 use inlay_jit::{
-    CodeCache, Exit, Host, InstallError, Symbol, SystemMemory, Thread, Thrown, VmContext,
+    CodeCache, Exit, Host, InstallError, SingleThreadMemory, Symbol, Thread, Thrown, VmContext,
 };
 
 use super::compile::Pipeline;
 use crate::class::Class;
 use crate::error::{Abrupt, Result};
-use crate::memory::{self, Context, Ref};
+use crate::memory::{self, Context, ELEMENTS, Ref};
 use crate::native::{Native, copy_array};
 use crate::vm::Vm;
 
@@ -87,7 +87,7 @@ impl Vm {
 
 pub fn install(
     vm: &Vm,
-    cache: &mut CodeCache<SystemMemory>,
+    cache: &mut CodeCache<SingleThreadMemory>,
     Pipeline { compiler, settings, .. }: &mut Pipeline<Host>,
 ) -> std::result::Result<(), InstallError> {
     // SAFETY: nothing has used the thread yet.
@@ -101,6 +101,8 @@ pub fn install(
     context.leaf.set(leaf as *const () as usize);
     context.can_store.set(can_store as *const () as usize);
     context.copy_array.set(copy as *const () as usize);
+    context.fill.set(fill as *const () as usize);
+    context.mismatch.set(mismatch as *const () as usize);
     context.remainder.set(remainder as *const () as usize);
     Ok(())
 }
@@ -165,6 +167,24 @@ extern "C" fn copy(vm: &Vm, from: Ref, start: i32, to: Ref, at: i32, length: i32
         return 0;
     }
     copy_array(vm, (from, start), (to, at), length).is_err().into()
+}
+
+extern "C" fn fill(array: Ref, start: u32, end: u32, bits: u64, shift: u32) {
+    let (address, count) =
+        (array.at(ELEMENTS) + ((start as usize) << shift), (end - start) as usize);
+    match shift {
+        _ if bits == 0 => memory::zero(address, count << shift),
+        0 => memory::fill(address, count, bits as u8),
+        1 => memory::fill(address, count, bits as u16),
+        2 => memory::fill(address, count, bits as u32),
+        _ => memory::fill(address, count, bits),
+    }
+}
+
+/// The index of the first elements that differ, or -1 to say that none are left to compare.
+extern "C" fn mismatch(a: Ref, a_at: u64, b: Ref, b_at: u64, count: u32, shift: u32) -> i32 {
+    let addresses = [a.0.wrapping_add(a_at), b.0.wrapping_add(b_at)].map(|it| it as usize);
+    memory::mismatch(addresses, (count as usize) << shift).map_or(-1, |at| (at >> shift) as i32)
 }
 
 extern "C" fn remainder(a: f64, b: f64) -> f64 {

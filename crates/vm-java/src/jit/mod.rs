@@ -12,7 +12,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use inlay_jit::ic::MethodId;
 use inlay_jit::inline::{Assumption, Location};
 use inlay_jit::{
-    Builder, CodeCache, CodeId, CodeInfo, Entry, Host, InstallError, Signature, SystemMemory, Type,
+    Builder, CodeCache, CodeId, CodeInfo, Entry, Host, InstallError, Signature, SingleThreadMemory,
+    Type,
 };
 
 use self::compile::Pipeline;
@@ -52,7 +53,7 @@ struct Shape {
 
 pub struct Jit {
     pipeline: Pipeline<Host>,
-    cache: CodeCache<SystemMemory>,
+    cache: CodeCache<SingleThreadMemory>,
     builder: Builder,
     shapes: Map<(&'static [Type], Option<Type>), &'static Shape>,
     /// The code that starts at a loop, by its tag.
@@ -99,7 +100,9 @@ impl Vm {
     /// Turns the compiler on. This comes before any class is loaded.
     pub fn start_jit(&self) -> Result {
         let mut pipeline = Pipeline::new(inlay_jit::detect_host(), self.config.self_check);
-        let mut cache = CodeCache::new(SystemMemory).map_err(stopped)?;
+        // SAFETY: the VM has one thread, and stops if the provider fails.
+        let memory = unsafe { SingleThreadMemory::new() };
+        let mut cache = CodeCache::new(memory).map_err(stopped)?;
         helpers::install(self, &mut cache, &mut pipeline).map_err(stopped)?;
         let (builder, shapes, loops, unprepared) = Default::default();
         self.jit.get_or_init(|| {
@@ -143,7 +146,10 @@ impl Vm {
             if tier.heat.get() <= self.threshold() {
                 return None;
             }
-            self.set_code(method, self.compile(method, None));
+            match self.compile(method, None) {
+                Ok(code) => self.set_code(method, code),
+                Err(stop) => return Some(Err(stop)),
+            }
         }
         let code = tier.code.get()?;
         Some(self.enter(
@@ -171,7 +177,10 @@ impl Vm {
             return None;
         };
         let known = jit.borrow().loops.get(&tag(method, start)).copied();
-        let code = known.or_else(|| self.compile(method, start))?;
+        let code = match known.map(Ok).or_else(|| self.compile(method, start).transpose())? {
+            Ok(code) => code,
+            Err(stop) => return Some(Err(stop)),
+        };
         jit.borrow_mut().loops.insert(code.tag(), code);
         let shape = jit.borrow_mut().shape(&[Type::I64], method.result).ok()?;
         self.stats.borrow_mut().osr_entries += 1;
@@ -200,27 +209,32 @@ impl Vm {
     }
 
     #[cold]
-    fn compile(&self, method: &'static Method, start: Option<u32>) -> Option<CodeId> {
-        let Jit { pipeline, cache, .. } = &mut *self.jit.get()?.borrow_mut();
+    fn compile(&self, method: &'static Method, start: Option<u32>) -> Result<Option<CodeId>> {
+        let Some(jit) = self.jit.get() else { return Ok(None) };
+        let Jit { pipeline, cache, .. } = &mut *jit.borrow_mut();
         if cache.unreclaimed() >= RECLAIM_BATCH {
             // SAFETY: invalid code is out of the tables, and an address is called as soon as it is read.
             self.compiled.with(|thread| unsafe { thread.report() });
             cache.reclaim(drop);
         }
+        let mut failure = None;
         let installed = pipeline.compile(self, (method, start), |code, parsed| {
             let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
             let info = CodeInfo { symbol: None, tag: tag(method, start), inlined, assumptions };
             let holds = |Assumption(id)| !self.method(id as u32).overridden.get();
-            cache.install(code, info, |_| None, holds).map_err(|error| error.to_string())
+            let installed = cache.install(code, info, |_| None, holds);
+            installed.map_err(|error| failure.insert(error).to_string())
         });
-        installed
-            .inspect_err(|cause| {
-                if self.config.self_check {
-                    eprintln!("warning: cannot compile {method}: {cause}");
-                }
-                method.tier.heat.set(i64::MIN);
-            })
-            .ok()
+        if let Some(error @ InstallError::Memory(_)) = failure {
+            return Err(stopped(error));
+        }
+        if let Err(cause) = &installed {
+            if self.config.self_check {
+                eprintln!("warning: cannot compile {method}: {cause}");
+            }
+            method.tier.heat.set(i64::MIN);
+        }
+        Ok(installed.ok())
     }
 
     /// Takes invalid code out of the tables. Its method is profiled for a while longer.

@@ -1,20 +1,19 @@
-//! `java.lang.Class`: names, supertypes and nesting, and the little reflection that enums and
-//! `Random` need.
+//! `java.lang.Class`: names, supertypes, nesting and resources.
 
 use noak::AccessFlags;
 use noak::reader::AttributeContent;
 
-use super::NOTHING;
 use super::Native::{self, Full, Leaf};
+use super::{NOTHING, reflect};
 use crate::class::Class;
 use crate::class::file::Nesting;
 use crate::error::{Abrupt, Read, Result, raise, unsupported};
-use crate::kind::{class_name, descriptor_of};
+use crate::kind::{Kind, descriptor_of};
 use crate::memory::Ref;
 use crate::stack::Registers;
 use crate::vm::Vm;
 
-pub fn class(name: &str, _: &str) -> Option<Native> {
+pub fn class(name: &str, descriptor: &str) -> Option<Native> {
     Some(match name {
         "registerNatives" | "desiredAssertionStatus0" | "getProtectionDomain0" => NOTHING,
         "isInstance" => Leaf(|vm, this, it| vm.is_instance(Ref(it), vm.mirrored(Ref(this))).into()),
@@ -74,12 +73,25 @@ pub fn class(name: &str, _: &str) -> Option<Native> {
         }),
         "getEnclosingMethod0" => Full(enclosing_method),
         "getEnumConstantsShared" => Full(enum_constants),
-        "getDeclaredField" => Full(declared_field),
+        "getDeclaredFields0" => Full(reflect::fields),
+        "getDeclaredMethods0" => Full(|vm, args| reflect::methods(vm, args, false)),
+        "getDeclaredConstructors0" => Full(|vm, args| reflect::methods(vm, args, true)),
+        "getNestHost0" => Full(|vm, args| mirror_named(vm, Some(this(vm, args).nest_host()))),
+        "getPermittedSubclasses0" => Full(permitted_subclasses),
         "getResourceAsStream" => Full(resource),
-        "getModule" | "getResource" => Full(|_, _| Err(unsupported("modules and URLs"))),
-        "privateGetDeclaredFields"
-        | "privateGetDeclaredMethods"
-        | "privateGetDeclaredConstructors" => Full(|_, _| Err(unsupported("reflection"))),
+        // Every class is in one unnamed module.
+        "getModule" => Full(|vm, _| {
+            let class = vm.load("java/lang/Module")?;
+            vm.initialize(class)?;
+            Ok(vm.root(class.field("ALL_UNNAMED_MODULE").offset).0)
+        }),
+        "forName" if descriptor.starts_with("(Ljava/lang/Module;") => Full(|vm, args| {
+            find(vm, &vm.text(args.object(1))?)?.map_or(Ok(0), |class| Ok(vm.mirror(class)?.0))
+        }),
+        "getResource" => Full(|_, _| Err(unsupported("URLs"))),
+        "getRawAnnotations" | "getRawTypeAnnotations" | "getConstantPool" => {
+            Full(|_, _| Err(unsupported("reflection on annotations")))
+        }
         _ => return None,
     })
 }
@@ -96,16 +108,32 @@ fn nesting(class: &Class) -> Result<Option<Nesting>> {
     class.file.as_ref().map_or(Ok(None), |file| file.nesting().map_err(|it| it.at(class)))
 }
 
+/// The class that a program calls `name`, if there is one.
+fn find(vm: &Vm, name: &str) -> Result<Option<&'static Class>> {
+    match vm.load(&name.replace('.', "/")).map_err(|abrupt| *abrupt) {
+        Ok(class) => Ok((!name.contains('/') && class.kind == Kind::Ref).then_some(class)),
+        Err(Abrupt::Raise { class: "java/lang/NoClassDefFoundError", .. }) => Ok(None),
+        Err(other) => Err(other.into()),
+    }
+}
+
+fn permitted_subclasses(vm: &Vm, args: Registers) -> Result<u64> {
+    let class = this(vm, args);
+    let read = || -> Read<Option<Vec<_>>> {
+        let Some(file) = &class.file else { return Ok(None) };
+        let Some(AttributeContent::PermittedSubclasses(it)) =
+            file.attribute("PermittedSubclasses")?
+        else {
+            return Ok(None);
+        };
+        it.classes().into_iter().map(|index| file.class(index?).map(Some)).collect()
+    };
+    read().map_err(|it| it.at(class))?.map_or(Ok(0), |names| Ok(vm.mirrors(&names)?.0))
+}
+
 fn for_name(vm: &Vm, args: Registers) -> Result<u64> {
     let name = vm.text(args.object(0))?;
-    let not_found = || raise("java/lang/ClassNotFoundException", &name);
-    let class = vm.load(&name.replace('.', "/")).map_err(|abrupt| match *abrupt {
-        Abrupt::Raise { class: "java/lang/NoClassDefFoundError", .. } => not_found(),
-        _ => abrupt,
-    })?;
-    if name.contains('/') || class.kind.primitive().is_some() {
-        return Err(not_found());
-    }
+    let class = find(vm, &name)?.ok_or_else(|| raise("java/lang/ClassNotFoundException", &name))?;
     if args.int(1) != 0 {
         vm.initialize(class)?;
     }
@@ -116,11 +144,19 @@ fn for_name(vm: &Vm, args: Registers) -> Result<u64> {
 fn resource(vm: &Vm, args: Registers) -> Result<u64> {
     let (name, package) = (vm.text(args.object(1))?, this(vm, args).package());
     let path = if name.starts_with('/') { name } else { format!("{package}/{name}") };
+    open_resource(vm, &path)
+}
+
+pub fn module(name: &str, _: &str) -> Option<Native> {
+    let open = Full(|vm, args| open_resource(vm, &vm.text(args.object(1))?));
+    (name == "getResourceAsStream").then_some(open)
+}
+
+fn open_resource(vm: &Vm, path: &str) -> Result<u64> {
     let path = path.trim_start_matches('/');
     let found = vm.sources.iter().find_map(|source| source.read(path).ok()?);
     let Some(bytes) = found else { return Ok(0) };
-    let array = vm.new_array(vm.load("[B")?, bytes.len() as i32)?;
-    array.bytes().copy_from_slice(&bytes);
+    let array = vm.byte_array(&bytes)?;
     Ok(vm.construct("java/io/ByteArrayInputStream", "([B)V", &[array])?.0)
 }
 
@@ -156,21 +192,4 @@ fn enum_constants(vm: &Vm, args: Registers) -> Result<u64> {
         vm.set(args.object(0), "enumConstants", constants);
     }
     Ok(vm.get(args.object(0), "enumConstants"))
-}
-
-/// A `Field` that is good for its name, its type and its offset.
-fn declared_field(vm: &Vm, args: Registers) -> Result<u64> {
-    let name = vm.text(args.object(1))?;
-    let field = this(vm, args).fields().iter().find(|field| field.name == name);
-    let field = field.ok_or_else(|| raise("java/lang/NoSuchFieldException", name))?;
-    let (class, ty) = (vm.load("java/lang/reflect/Field")?, vm.load(class_name(field.descriptor))?);
-    vm.initialize(class)?;
-    vm.mirror(ty)?;
-    let object = vm.new_object(class)?;
-    vm.set(object, "clazz", args.get(0));
-    vm.set(object, "name", args.get(1));
-    vm.set(object, "type", vm.existing_mirror(ty).0);
-    vm.set(object, "modifiers", field.flags.bits().into());
-    vm.set(object, "slot", field.offset.into());
-    Ok(object.0)
 }

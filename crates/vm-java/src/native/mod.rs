@@ -1,20 +1,25 @@
 //! The methods of the class library that Rust code carries out: its natives, a few that would
-//! otherwise need modules or reflection, and intrinsics.
+//! otherwise need modules or method handles, and intrinsics.
 
 mod arrays;
-mod log;
 mod math;
 mod mirror;
+mod reflect;
+mod services;
+mod strict;
+mod strict_trig;
 mod system;
 mod throwable;
 mod unsafe_access;
+mod values;
+mod var_handle;
 
 use inlay_jit::eval::compare_ints;
 use inlay_jit::{IntCond, Opcode, Shape};
 
 pub use self::arrays::copy_array;
 use crate::class::Method;
-use crate::error::Result;
+use crate::error::{Result, unsupported};
 use crate::interpret::arithmetic;
 use crate::kind::Kind;
 use crate::memory::{peek, poke};
@@ -43,13 +48,22 @@ pub enum Native {
         returns_old: bool,
     },
     GetClass,
-    ArrayCopy,
 }
 
 const NOTHING: Native = Native::Constant(0);
 
 /// Finds a class's native by its name and descriptor.
 type Finder = fn(&str, &str) -> Option<Native>;
+
+/// Ends the run with the name of a feature, at a class's initialiser or at another of its methods.
+macro_rules! absent {
+    ($feature:literal) => {
+        absent!($feature, "<clinit>")
+    };
+    ($feature:literal, $method:literal) => {
+        |name, _| (name == $method).then_some(Native::Full(|_, _| Err(unsupported($feature))))
+    };
+}
 
 pub fn of_class(class: &str) -> Option<Finder> {
     Some(match class {
@@ -62,22 +76,39 @@ pub fn of_class(class: &str) -> Option<Finder> {
         "java/io/FileDescriptor" | "java/io/FileInputStream" | "java/io/FileOutputStream" => {
             system::stream
         }
-        "java/io/UnixFileSystem" => |name, _| (name == "initIDs").then_some(system::NO_FILES),
+        "java/io/UnixFileSystem" | "sun/nio/fs/DefaultFileSystemProvider" => absent!("files"),
+        "java/lang/invoke/MethodHandleNatives" => absent!("method handles"),
+        "java/lang/reflect/Proxy" => absent!("dynamic proxies"),
+        "java/util/concurrent/ForkJoinWorkerThread" => absent!("threads", "<init>"),
+        "java/util/TimeZone" => absent!("time zones", "setDefaultZone"),
+        "java/util/zip/ZipUtils" => absent!("native libraries", "loadLibrary"),
+        "jdk/internal/loader/BootLoader" => absent!("class loaders"),
+        "java/lang/Module" => mirror::module,
         "java/lang/Terminator" => |name, _| (name == "setup").then_some(NOTHING),
         "java/lang/ClassLoader" => system::class_loader,
         "java/security/AccessController"
         | "java/util/concurrent/atomic/AtomicLong"
+        | "java/lang/ProcessEnvironment"
         | "jdk/internal/misc/CDS"
         | "jdk/internal/misc/ScopedMemoryAccess"
         | "jdk/internal/misc/VM"
-        | "jdk/internal/reflect/Reflection"
         | "jdk/internal/util/SystemProps$Raw" => system::internal,
+        "jdk/internal/reflect/Reflection"
+        | "jdk/internal/reflect/ReflectionFactory"
+        | "jdk/internal/reflect/NativeMethodAccessorImpl"
+        | "jdk/internal/reflect/NativeConstructorAccessorImpl" => reflect::accessors,
+        "java/lang/invoke/MethodHandles" | "java/lang/invoke/MethodHandles$Lookup" => {
+            var_handle::lookup
+        }
+        var_handle::ACCESS => var_handle::accesses,
+        "java/util/ServiceLoader" => services::service_loader,
         "java/lang/Class" => mirror::class,
         "java/lang/reflect/Array" => arrays::reflection,
         "java/lang/Throwable"
         | "java/lang/StackTraceElement"
         | "java/lang/NullPointerException" => throwable::throwable,
-        "java/lang/Math" | "java/lang/StrictMath" => math::math,
+        "java/lang/Math" => math::math,
+        "java/lang/StrictMath" => math::strict_math,
         "java/lang/Integer" | "java/lang/Long" | "java/lang/Float" | "java/lang/Double" => {
             math::bits
         }
@@ -119,10 +150,6 @@ impl Vm {
                 if returns_old { old } else { (old == args.get(3)).into() }
             }
             Native::GetClass => in_frame(|vm, args| Ok(vm.mirror(vm.class_of(args.object(0)))?.0))?,
-            Native::ArrayCopy => in_frame(|vm, args| {
-                let (from, to) = ((args.object(0), args.int(1)), (args.object(2), args.int(3)));
-                copy_array(vm, from, to, args.int(4)).and(Ok(0))
-            })?,
         })
     }
 }

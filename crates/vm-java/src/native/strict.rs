@@ -20,18 +20,22 @@ const COEFFICIENTS: [u64; 7] = [
     0x3fc2_f112_df3e_5244,
 ];
 
-/// Writes `x` as `2^k * (1 + f)` with `1 + f` near 1. The order of the operations is what is specified.
+/// Writes `x` as `2^k * (1 + f)` with `1 + f` near 1. It gives the first 20 bits of the fraction, which
+/// are `root_two` where `f` turns negative, and then `k` and `f`.
+fn split(x: f64, root_two: u32) -> (u32, f64, f64) {
+    let (half_to_one, exponent) = libm::frexp(x);
+    match high_word(half_to_one) & 0xf_ffff {
+        top if top >= root_two => (top, exponent.into(), half_to_one - 1.0),
+        top => (top, (exponent - 1).into(), 2.0 * half_to_one - 1.0),
+    }
+}
+
+/// Here and below, the order of the operations is what is specified.
 pub fn log(x: f64) -> f64 {
     if !(x > 0.0 && x.is_finite()) {
         return libm::log(x);
     }
-    let (half_to_one, exponent) = libm::frexp(x);
-    let top = (half_to_one.to_bits() >> 32) as u32 & 0xf_ffff;
-    let is_above_root_two = top >= 0x6_a09c;
-    let (k, f) = match is_above_root_two {
-        true => (f64::from(exponent), half_to_one - 1.0),
-        false => (f64::from(exponent - 1), 2.0 * half_to_one - 1.0),
-    };
+    let (top, k, f) = split(x, 0x6_a09c);
     let shortfall = if (top + 2) & 0xf_ffff < 3 {
         f * f * (0.5 - 1.0 / 3.0 * f) - k * LN2_LOW
     } else {
@@ -52,6 +56,37 @@ pub fn log(x: f64) -> f64 {
 /// The exponent and the first 20 bits of the fraction, by which the specification picks a formula.
 pub fn high_word(x: f64) -> u32 {
     (x.abs().to_bits() >> 32) as u32
+}
+
+pub fn log1p(x: f64) -> f64 {
+    if !(x > -1.0 && x.is_finite()) {
+        return libm::log1p(x);
+    }
+    let (k, f, correction, is_near_power) = match high_word(x) {
+        ..0x3e20_0000 => return x - x * x * 0.5,
+        high if high < if x > 0.0 { 0x3fda_827a } else { 0x3fd2_bec4 } => (0.0, x, 0.0, false),
+        high => {
+            let is_huge = high >= 0x4340_0000;
+            let sum = if is_huge { x } else { 1.0 + x };
+            let (top, k, f) = split(sum, 0x6_a09e);
+            let lost = if sum >= 2.0 { 1.0 - (sum - x) } else { x - (sum - 1.0) };
+            let correction = if is_huge || k == 0.0 { 0.0 } else { lost / sum };
+            (k, f, correction, top == 0 || top > 0xf_fffc)
+        }
+    };
+    let (half_square, low) = (0.5 * f * f, k * LN2_LOW + correction);
+    let shortfall = if is_near_power {
+        half_square * (1.0 - 2.0 / 3.0 * f) - low
+    } else {
+        let s = f / (2.0 + f);
+        half_square - (s * (half_square + s * s * polynomial(&COEFFICIENTS, s * s)) + low)
+    };
+    k * LN2_HIGH - (shortfall - f)
+}
+
+/// By Horner's rule, from coefficients that start with the constant.
+pub fn polynomial(coefficients: &[u64], x: f64) -> f64 {
+    coefficients.iter().rev().fold(0.0, |sum, &bits| f64::from_bits(bits) + x * sum)
 }
 
 pub fn log10(x: f64) -> f64 {

@@ -12,7 +12,8 @@ use crate::stack::Registers;
 use crate::vm::Vm;
 
 const STRINGS: &str = "[Ljava/lang/String;";
-pub const NO_FILES: Native = Full(|_, _| Err(unsupported("files")));
+/// What a stream gives at its end.
+const END: u64 = u32::MAX as u64;
 const HASH: Native = Leaf(|vm, it, _| if it == 0 { 0 } else { vm.heap.identity_hash(Ref(it)) });
 
 pub fn object(name: &str, descriptor: &str) -> Option<Native> {
@@ -39,7 +40,10 @@ pub fn system(name: &str, _: &str) -> Option<Native> {
     }
     Some(match name {
         "registerNatives" => NOTHING,
-        "arraycopy" => Native::ArrayCopy,
+        "arraycopy" => Full(|vm, args| {
+            let (from, to) = ((args.object(0), args.int(1)), (args.object(2), args.int(3)));
+            super::copy_array(vm, from, to, args.int(4)).and(Ok(0))
+        }),
         "identityHashCode" => HASH,
         "nanoTime" => Full(|vm, _| Ok(vm.started.elapsed().as_nanos() as u64)),
         "currentTimeMillis" => {
@@ -80,6 +84,7 @@ pub fn thread(name: &str, descriptor: &str) -> Option<Native> {
         | "interrupt0"
         | "clearInterruptEvent" => NOTHING,
         "holdsLock" => Constant(1),
+        "isAlive" => Leaf(|vm, it, _| (it == vm.root(vm.thread.get()).0).into()),
         "currentThread" => Full(|vm, _| Ok(vm.root(vm.thread.get()).0)),
         "sleep" if descriptor == "(J)V" => Full(|_, args| {
             let negative =
@@ -129,34 +134,41 @@ pub fn class_loader(name: &str, _: &str) -> Option<Native> {
     })
 }
 
-pub fn stream(name: &str, _: &str) -> Option<Native> {
+pub fn stream(name: &str, descriptor: &str) -> Option<Native> {
     Some(match name {
         "initIDs" | "getAppend" | "close0" | "available0" | "length0" | "position0" => NOTHING,
         "getHandle" => Constant(u64::MAX),
-        "open0" => NO_FILES,
-        "writeBytes" => Full(|vm, args| {
-            let bytes = span(args)?;
-            let written = match descriptor(vm, args) {
-                1 => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-                2 => io::stderr().write_all(bytes),
-                _ => Err(io::Error::other("Stream Closed")),
-            };
-            written.and(Ok(0)).map_err(io_exception)
+        "open0" => Full(|_, _| Err(unsupported("files"))),
+        "writeBytes" => Full(|vm, args| write(vm, args, span(args)?)),
+        "write" if descriptor == "(IZ)V" => Full(|vm, args| write(vm, args, &[args.get(1) as u8])),
+        "read0" => Full(|vm, args| {
+            let mut byte = [0];
+            Ok(if read(vm, args, &mut byte)? == END { END } else { byte[0].into() })
         }),
-        "readBytes" => Full(|vm, args| {
-            let bytes = span(args)?;
-            let count = match descriptor(vm, args) {
-                0 => io::stdin().read(bytes).map_err(io_exception)?,
-                _ => return Err(io_exception(io::Error::other("Stream Closed"))),
-            };
-            Ok(if count == 0 && !bytes.is_empty() { u32::MAX.into() } else { count as u64 })
-        }),
+        "readBytes" => Full(|vm, args| read(vm, args, span(args)?)),
         _ => return None,
     })
 }
 
 fn descriptor(vm: &Vm, args: Registers) -> u64 {
     vm.get(Ref(vm.get(args.object(0), "fd")), "fd")
+}
+
+fn write(vm: &Vm, args: Registers, bytes: &[u8]) -> Result<u64> {
+    let written = match descriptor(vm, args) {
+        1 => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        2 => io::stderr().write_all(bytes),
+        _ => Err(io::Error::other("Stream Closed")),
+    };
+    written.and(Ok(0)).map_err(io_exception)
+}
+
+fn read(vm: &Vm, args: Registers, bytes: &mut [u8]) -> Result<u64> {
+    let count = match descriptor(vm, args) {
+        0 => io::stdin().read(bytes).map_err(io_exception)?,
+        _ => return Err(io_exception(io::Error::other("Stream Closed"))),
+    };
+    Ok(if count == 0 && !bytes.is_empty() { END } else { count as u64 })
 }
 
 /// The bytes that a stream's arguments name: an array, an offset and a length.
@@ -183,13 +195,21 @@ pub fn internal(name: &str, _: &str) -> Option<Native> {
         | "getInheritedAccessControlContext"
         | "ensureMaterializedForStackWalk" => NOTHING,
         "VMSupportsCS8" => Constant(1),
-        // This native, the method that asks, and that method's caller.
-        "getCallerClass" => {
-            Full(|vm, _| vm.trace(3).get(2).map_or(Ok(0), |it| Ok(vm.mirror(it.0.class)?.0)))
-        }
+        "environ" => Full(|vm, _| {
+            let texts: Vec<_> = std::env::vars_os().flat_map(<[_; 2]>::from).collect();
+            Ok(vm.array("[[B", &texts, |text| vm.byte_array(text.as_encoded_bytes()))?.0)
+        }),
+        "getNanoTimeAdjustment" => Leaf(|_, seconds, _| {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+            let nanos = now as i128 - i128::from(seconds as i64) * 1_000_000_000;
+            i64::try_from(nanos).unwrap_or(-1) as u64
+        }),
         "vmProperties" => Full(|vm, _| {
             let jdk = vm.config.jdk.to_string_lossy();
-            let own = [("java.home", &*jdk), ("java.vm.name", "Inlay")];
+            let path = std::env::join_paths(&vm.config.class_path).unwrap_or_default();
+            let path = path.to_string_lossy();
+            let own =
+                [("java.home", &*jdk), ("java.vm.name", "Inlay"), ("java.class.path", &*path)];
             let given = vm.config.properties.iter().map(|(name, value)| (&**name, &**value));
             let texts: Vec<_> = own.into_iter().chain(given).flat_map(<[_; 2]>::from).collect();
             Ok(vm.array(STRINGS, &texts, |text| vm.string(text))?.0)

@@ -5,7 +5,8 @@ use super::Native::{self, Constant, Exchange, Full, Leaf, Peek, Poke};
 use crate::class::State;
 use crate::error::raise;
 use crate::kind::{Kind, PRIMITIVES};
-use crate::memory::{self, ELEMENTS, Ref};
+use crate::memory::{self, ELEMENTS, Ref, peek, poke};
+use crate::stack::Registers;
 
 pub fn find(name: &str, descriptor: &str) -> Option<Native> {
     Some(match name {
@@ -21,20 +22,39 @@ pub fn find(name: &str, descriptor: &str) -> Option<Native> {
             Full(|vm, args| vm.initialize(vm.mirrored(args.object(1))).and(Ok(0)))
         }
         "objectFieldOffset0" => Leaf(|vm, _, field| vm.get(Ref(field), "slot")),
+        // A static field has no base, and an address for its offset.
+        "staticFieldBase0" => NOTHING,
+        "staticFieldOffset0" => {
+            Leaf(|vm, _, field| vm.globals.at(vm.get(Ref(field), "slot") as u32) as u64)
+        }
         "objectFieldOffset1" => Full(|vm, args| {
             let (class, name) = (vm.mirrored(args.object(1)), vm.text(args.object(2))?);
             let field = class.fields().iter().find(|field| field.name == name);
             Ok(field.ok_or_else(|| raise("java/lang/InternalError", name))?.offset.into())
         }),
         "copyMemory0" => Full(|_, args| {
-            let address = |base, offset| args.get(base).wrapping_add(args.get(offset)) as usize;
-            memory::copy(address(1, 2), address(3, 4), args.get(5) as usize);
+            copy(args);
+            Ok(0)
+        }),
+        "copySwapMemory0" => Full(|_, args| {
+            let (width, start) = (args.get(6) as usize, copy(args));
+            let kind = [Kind::Char, Kind::Int, Kind::Long][width.ilog2() as usize - 1];
+            for at in (start..start + args.get(5) as usize).step_by(width) {
+                poke(at, kind, peek(at, kind).swap_bytes() >> (64 - 8 * width));
+            }
             Ok(0)
         }),
         "throwException" => Full(|vm, args| Err(vm.throw(args.object(1).non_null()?))),
         _ if descriptor.starts_with("(Ljava/lang/Object;J") => return accessor(name, descriptor),
         _ => return None,
     })
+}
+
+/// Copies from one base and offset to another, and gives the address of the copy.
+fn copy(args: Registers) -> usize {
+    let address = |base, offset| args.get(base).wrapping_add(args.get(offset)) as usize;
+    memory::copy(address(1, 2), address(3, 4), args.get(5) as usize);
+    address(3, 4)
 }
 
 fn accessor(name: &str, descriptor: &str) -> Option<Native> {

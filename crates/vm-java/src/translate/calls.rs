@@ -2,7 +2,7 @@
 
 use inlay_jit::Type::{F32, I32, I64, Ref};
 use inlay_jit::front::{Call, Facts, Parse};
-use inlay_jit::{Address, AliasClass, Builder, IntCond, Opcode, Shape, Signature, Type, Value};
+use inlay_jit::{Address, Builder, IntCond, Opcode, Shape, Signature, Type, Value};
 
 use super::objects::{call_leaf, load, store};
 use super::types::{class_id, facts_of, is_null, record_word, secondary};
@@ -30,7 +30,7 @@ pub fn adapter(b: &mut Builder, signature: Signature<'_>) {
 }
 
 /// A value as an interpreter's register holds it.
-fn to_bits(b: &mut Builder, value: Value) -> Value {
+pub fn to_bits(b: &mut Builder, value: Value) -> Value {
     match b.type_of(value) {
         Some(I64) => value,
         Some(I32) => b.zext(value),
@@ -79,6 +79,9 @@ impl Translator<'_> {
 
     /// Replaces a call of a native, and says whether it did.
     pub(super) fn intrinsic(&self, p: &mut Parse<'_>, method: &Method, args: &[Value]) -> bool {
+        if let Some(op) = method.array_op {
+            return self.array_op(p, op, args).is_some();
+        }
         // The base may be null, with an absolute address as the offset.
         let raw = || Address::new(args[1]).index(args[2], 0);
         let result = match method.native {
@@ -113,21 +116,6 @@ impl Translator<'_> {
                 Some(if returns_old { old } else { is_expected })
             }
             Some(Native::GetClass) => Some(self.mirror_of(p, args[0])),
-            Some(Native::ArrayCopy) => {
-                let vm = p.b.load(I64, context!(vm));
-                let signature = Signature::c(&[I64, Ref, I32, Ref, I32, I32], &[I32]);
-                let args = [&[vm], args].concat();
-                let failed =
-                    call_leaf(p, context!(copy_array), signature, &args, Some(AliasClass::ANY));
-                // This is no guard, since a copy that succeeded must never be made again.
-                let (retry, done) = (p.b.label(), p.b.label());
-                p.b.set_cold(retry);
-                p.b.branch(failed, retry, done);
-                p.b.bind(retry);
-                p.deopt(CHECK);
-                p.b.bind(done);
-                None
-            }
         };
         result.into_iter().for_each(|result| p.push(result));
         true

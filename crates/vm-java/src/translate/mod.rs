@@ -4,6 +4,7 @@
 //! instructions. When a check fails, the interpreter runs the instruction again and throws, so
 //! compiled code makes no exception itself.
 
+mod arrays;
 mod calls;
 mod objects;
 mod ops;
@@ -26,6 +27,8 @@ pub const CHECK: Reason = Reason::user(0);
 /// An instruction has not been linked, or has never seen null. Running it will change that.
 pub const UNPREPARED: Reason = Reason::user(1);
 
+const UNDECODABLE: Refusal = Refusal("it has no bytecode that decodes");
+
 /// The alias class of the context, the methods' entries and the mirrors in class records.
 const VM_STATE: AliasClass = AliasClass(1);
 
@@ -43,13 +46,42 @@ macro_rules! context {
 }
 use context;
 
+pub use self::arrays::ArrayOp;
 pub use self::calls::adapter;
 
 pub struct Translator<'a>(pub &'a Vm);
 
+impl Method {
+    /// Whether its callers never inline any bytecode that it has.
+    pub fn is_replaced(&self) -> bool {
+        self.native.is_some() || self.array_op.is_some()
+    }
+
+    fn describe(&'static self) -> MethodInfo {
+        let Self { class, flags, .. } = self;
+        let body = (self.code.is_some() || class.is_spun).then(|| self.body().ok()).flatten();
+        let kind = match self.native {
+            _ if self.array_op.is_some() => MethodKind::Intrinsic,
+            Some(Native::Full(_)) => MethodKind::Normal,
+            Some(_) => MethodKind::Intrinsic,
+            None if flags.contains(AccessFlags::BRIDGE) => MethodKind::Dispatcher,
+            None if class.is_spun && class.is_closure => MethodKind::Dispatcher,
+            None => MethodKind::Normal,
+        };
+        let makes_exception =
+            self.name == "<init>" && class.ancestry().any(|it| it.name == "java/lang/Throwable");
+        MethodInfo {
+            size: body.map_or(1, |body| body.size.max(body.ops.len() as u32)),
+            fingerprint: body.map_or(0, |body| body.fingerprint),
+            kind,
+            hint: if makes_exception { Hint::Never } else { self.inline_flags().hint() },
+        }
+    }
+}
+
 impl Translator<'_> {
     fn body(&self, method: MethodId) -> Result<&'static Body, Refusal> {
-        self.0.method(method.0).body().map_err(|_| Refusal("it has no bytecode that decodes"))
+        self.0.method(method.0).body().map_err(|_| UNDECODABLE)
     }
 
     /// What the call at `site` names, if that is a call and can be linked without side effects.
@@ -59,7 +91,9 @@ impl Translator<'_> {
         else {
             return None;
         };
-        self.0.link(self.0.method(site.method.0), op, Linking::Quiet).ok()?;
+        if call.link.target.get().is_none() {
+            self.0.link(self.0.method(site.method.0), op, Linking::Quiet).ok()?;
+        }
         call.link.target.get().copied()
     }
 
@@ -75,23 +109,7 @@ impl Translator<'_> {
 impl Methods for Translator<'_> {
     fn info(&mut self, id: MethodId) -> MethodInfo {
         let method = self.0.method(id.0);
-        let body =
-            (method.code.is_some() || method.class.is_spun).then(|| method.body().ok()).flatten();
-        let kind = match method.native {
-            Some(Native::Full(_)) => MethodKind::Normal,
-            Some(_) => MethodKind::Intrinsic,
-            None if method.flags.contains(AccessFlags::BRIDGE) => MethodKind::Dispatcher,
-            None if method.class.is_spun && method.class.is_closure => MethodKind::Dispatcher,
-            None => MethodKind::Normal,
-        };
-        let makes_exception = method.name == "<init>"
-            && method.class.ancestry().any(|class| class.name == "java/lang/Throwable");
-        MethodInfo {
-            size: body.map_or(1, |body| body.size.max(body.ops.len() as u32)),
-            fingerprint: body.map_or(0, |_| method.counters().fingerprint()),
-            kind,
-            hint: if makes_exception { Hint::Never } else { method.inline_flags().hint() },
-        }
+        *method.info.get_or_init(|| method.describe())
     }
 
     fn resolve(&mut self, call: Location, key: Option<Key>) -> Option<MethodId> {
@@ -105,7 +123,7 @@ impl Methods for Translator<'_> {
 
     fn trivial_inlining_only(&mut self, method: MethodId) -> bool {
         let method = self.0.method(method.0);
-        method.native.is_some() || method.flags.contains(AccessFlags::NATIVE)
+        method.is_replaced() || method.flags.contains(AccessFlags::NATIVE)
     }
 
     fn declared(&mut self, call: Location, _: Option<ClassId>) -> Option<Declared> {
@@ -160,10 +178,12 @@ impl Bytecode for Translator<'_> {
 
     fn translate(&mut self, p: &mut Parse<'_>, site: Location) -> Result<(), Refusal> {
         let method = self.0.method(site.method.0);
-        let body = self.body(site.method)?;
+        let body = method.body().map_err(|_| UNDECODABLE)?;
         let op = body.ops[site.pos as usize];
-        // An instruction that fails to link here is left to the interpreter.
-        let _ = self.0.link(method, op, Linking::Quiet);
+        if !op.is_linked() {
+            // An instruction that fails to link here is left to the interpreter.
+            let _ = self.0.link(method, op, Linking::Quiet);
+        }
         if self.op(p, body, op).is_none() {
             p.deopt(UNPREPARED);
         }

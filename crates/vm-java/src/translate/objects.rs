@@ -23,6 +23,10 @@ pub fn alias(field: &Field) -> AliasClass {
     AliasClass(FIELD_ALIASES + (key % 60_013) as u16)
 }
 
+pub fn elements_alias(kind: Kind) -> AliasClass {
+    AliasClass(ARRAY_ALIASES + kind as u16)
+}
+
 pub fn field(object: Value, field: &Field) -> Address {
     Address::new(object).offset(field.offset as i32).alias(alias(field))
 }
@@ -38,7 +42,7 @@ pub fn element(
     let length = vm.length(p, array);
     let is_outside = p.b.icmp(IntCond::Uge, index, length);
     p.deopt_if(is_outside, CHECK);
-    let alias = AliasClass(ARRAY_ALIASES + kind as u16);
+    let alias = elements_alias(kind);
     Address::new(array).offset(ELEMENTS as i32).index(index, kind.shift()).alias(alias)
 }
 
@@ -106,17 +110,27 @@ impl Translator<'_> {
 }
 
 pub fn new_object(p: &mut Parse<'_>, class: &Class) -> Value {
-    let size = p.b.i64(class.size.into());
-    allocate(p, class, size, None)
+    let (id, size) = (p.b.i32(class.id() as i32), p.b.i64(class.size.into()));
+    let object = allocate(p, id, size, None);
+    p.learn(object, Facts::exact(ClassId(class.id())));
+    object
 }
 
 pub fn new_array(p: &mut Parse<'_>, class: &Class, length: Value) -> Value {
+    let (id, shift) = (p.b.i32(class.id() as i32), p.b.i32(class.element_kind().shift().into()));
+    let array = allocate_array(p, id, shift, length);
+    p.learn(array, Facts::exact(ClassId(class.id())));
+    array
+}
+
+/// An array of the class `id`, whose elements take two to the power `shift` bytes.
+pub fn allocate_array(p: &mut Parse<'_>, id: Value, shift: Value, length: Value) -> Value {
     check_length(p, length);
     let wide = p.b.zext(length);
-    let bytes = p.b.binary_imm(Opcode::Shl, wide, class.element_kind().shift().into());
+    let bytes = p.b.binary(Opcode::Shl, wide, shift);
     let padded = p.b.binary_imm(Opcode::Add, bytes, i64::from(ELEMENTS) + 7);
     let size = p.b.binary_imm(Opcode::And, padded, !7);
-    allocate(p, class, size, Some(length))
+    allocate(p, id, size, Some(length))
 }
 
 pub fn new_arrays(p: &mut Parse<'_>, class: &Class, lengths: &[Value]) -> Value {
@@ -141,10 +155,10 @@ fn call_allocator(p: &mut Parse<'_>, helper: Helper, args: [Value; 2]) -> Value 
 }
 
 /// Takes `size` bytes, which are zero already, and writes the header.
-fn allocate(p: &mut Parse<'_>, class: &Class, size: Value, length: Option<Value>) -> Value {
+fn allocate(p: &mut Parse<'_>, id: Value, size: Value, length: Option<Value>) -> Value {
     let (object, slow, done) = (p.b.var(Ref), p.b.label(), p.b.label());
     let (top, end) = (p.b.load(I64, context!(top)), p.b.load(I64, context!(end)));
-    let (new_top, id) = (p.b.add(top, size), p.b.i32(class.id() as i32));
+    let new_top = p.b.add(top, size);
     let is_full = p.b.icmp(IntCond::Ugt, new_top, end);
     p.b.set_cold(slow);
     p.b.branch_if(is_full, slow);
@@ -161,7 +175,5 @@ fn allocate(p: &mut Parse<'_>, class: &Class, size: Value, length: Option<Value>
     let given = call_allocator(p, Helper::New, [id, length.unwrap_or(id)]);
     p.b.set(object, given);
     p.b.bind(done);
-    let object = p.b.get(object);
-    p.learn(object, Facts::exact(ClassId(class.id())));
-    object
+    p.b.get(object)
 }
