@@ -81,6 +81,9 @@ impl Parse<'_> {
         }
         let frame = &mut self.s.frames[depth];
         frame.method = method;
+        if self.s.analyses.exchange(frame, start.is_none().then_some(method))? {
+            return frame.begin(start);
+        }
         frame.outline.clear();
         vm.outline(method, &mut frame.outline).map_err(refused)?;
         if frame.outline.instructions.last().is_some_and(|last| last.pos >= vm.info(method).size) {
@@ -88,7 +91,9 @@ impl Parse<'_> {
                 "an instruction's position is not below the method's size",
             )));
         }
-        frame.analyse(start, &self.limits)
+        frame.analyse(start, &self.limits)?;
+        frame.analysed = start.is_none().then_some(method);
+        frame.begin(start)
     }
 
     /// Begins to inline `method` at the current call. If this fails, no IR has been written.

@@ -4,7 +4,7 @@
 //! with the guard's reach. Inlining passes values on unchanged, so facts follow arguments and results
 //! by themselves. A merged value has whatever all of its sources agree on.
 
-use inlay_base::{Id, IdVec, Map, OutOfMemory, Vec, id};
+use inlay_base::{Id, IdVec, OutOfMemory, Vec, id};
 use inlay_ic::ClassId;
 use inlay_ir::{Block, Value};
 use inlay_opt::Builder;
@@ -78,7 +78,8 @@ struct FactData {
 #[derive(Default)]
 pub(crate) struct FactTable {
     facts: IdVec<Fact, FactData>,
-    newest: Map<Value, Fact>,
+    /// By value, as far as the last that has any.
+    newest: Vec<Fact>,
     /// The sources that a question has yet to look at, each with what its merges are known to be.
     sources: Vec<(Block, Value, Facts)>,
     seen: Vec<(Value, Facts)>,
@@ -97,7 +98,7 @@ impl FactTable {
     /// What was learnt of `value` itself, before `before`, in `block` or one that dominates it.
     fn learnt(&self, b: &Builder, value: Value, block: Block, before: Fact) -> Facts {
         let mut known = Facts::default();
-        let mut fact = self.newest.get(&value).copied().unwrap_or_default();
+        let mut fact = self.newest.get(value.index()).copied().unwrap_or_default();
         // A value that many branches each learn about must not make every question slow.
         for _ in 0..MAX_MERGES {
             let Some(data) = self.facts.lookup(fact) else { break };
@@ -118,6 +119,9 @@ impl FactTable {
         block: Block,
         before: Fact,
     ) -> Result<Facts, OutOfMemory> {
+        if b.settled(value) == value && b.sources(value).is_none() {
+            return Ok(self.learnt(b, value, block, before));
+        }
         self.seen.clear();
         self.sources.clear();
         let mut shared: Option<Facts> = None;
@@ -161,10 +165,14 @@ impl Parse<'_> {
 
     /// Notes what is true of `value` from here on, such as after an allocation or a test.
     pub fn learn(&mut self, value: Value, facts: Facts) {
-        let Some(block) = self.b.current_block() else { return };
+        let Some((block, _)) = self.b.current_block().zip(self.b.type_of(value)) else { return };
         let table = &mut self.s.facts;
-        let added = table.newest.insert(value, Fact::new(table.facts.len())).and_then(|earlier| {
-            table.facts.push(FactData { facts, block, earlier: earlier.unwrap_or_default() })
+        let len = table.newest.len().max(value.index() + 1);
+        let added = table.newest.resize(len, Fact::NONE).and_then(|()| {
+            let earlier = table.newest[value.index()];
+            let fact = table.facts.add(FactData { facts, block, earlier })?;
+            table.newest[value.index()] = fact;
+            Ok(())
         });
         self.note(added);
     }

@@ -69,6 +69,8 @@ pub struct Frame {
     pub outline: Outline,
     pub order: Order,
     pub liveness: Liveness,
+    /// The method that those three are complete for, from its first instruction.
+    pub analysed: Option<MethodId>,
     pub method: MethodId,
     pub entry: Entry,
     /// Identifies the chain of calls that leads here, in every parse of one compilation.
@@ -116,8 +118,12 @@ impl Frame {
         limits.check(Limit::Blocks, blocks)?;
         limits.check(Limit::Operands, BitRows::words(blocks, locals).max(locals))?;
         self.order.compute(&self.outline)?;
-        self.liveness.compute(&mut self.outline, &self.order)?;
+        Ok(self.liveness.compute(&mut self.outline, &self.order)?)
+    }
 
+    /// Starts to parse what has been analysed.
+    pub fn begin(&mut self, start: Option<u32>) -> Result<()> {
+        let (blocks, locals) = (self.outline.blocks.len(), self.locals());
         self.visits.reset(blocks, Visit::default())?;
         self.cells.reset(locals, Cell::default())?;
         self.live.reset(2, locals)?;

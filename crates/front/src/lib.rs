@@ -7,6 +7,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod analyses;
 mod bits;
 mod branch;
 mod bytecode;

@@ -52,16 +52,17 @@ impl Liveness {
             .for_each(|succ| _ = self.current.add(0, self.live_in.row(succ.block.index())));
         let instructions = &outline.instructions[extent.instructions.range()];
         if let (Some(first), Some(last)) = (instructions.first(), instructions.last()) {
+            let (live, stored) = (self.current.row_mut(0), self.stored.row_mut(block.index()));
             for access in outline.accesses
                 [first.accesses.start as usize..last.accesses.end as usize]
                 .iter_mut()
                 .rev()
             {
-                access.live_after = self.current.has(0, access.local);
-                self.current.set(0, access.local, !access.writes);
-                if access.writes {
-                    self.stored.set(block.index(), access.local, true);
-                }
+                let (word, bit) = (access.local as usize / 64, 1 << (access.local % 64));
+                let written = if access.writes { bit } else { 0 };
+                access.live_after = live[word] & bit != 0;
+                live[word] = (live[word] | bit) ^ written;
+                stored[word] |= written;
             }
         }
         // A handler may be reached before any of the block's stores.

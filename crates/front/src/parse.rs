@@ -18,6 +18,7 @@ use crate::invoke::{Late, Undecided};
 pub(crate) struct Scratch {
     /// The frames around the current one, outermost first, and then unused ones.
     pub frames: Vec<Frame>,
+    pub analyses: crate::analyses::Analyses,
     pub facts: FactTable,
     pub assumptions: Vec<Assumption>,
     pub watches: Vec<Watch>,

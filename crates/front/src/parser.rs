@@ -108,6 +108,14 @@ impl Parser {
         Self { builder: Builder::with_limits(limits), limits, ..Self::default() }
     }
 
+    /// Keeps the analyses of up to `count` methods from one parse to the next, which makes inlining
+    /// them again quicker. A method's id must then stand for the same outline for good.
+    pub fn keeping_analyses(mut self, count: u8) -> Self {
+        self.scratch.analyses = crate::analyses::Analyses::default();
+        self.scratch.analyses.size = count.into();
+        self
+    }
+
     /// Parses a method, and inlines what `policy` asks for. The result stays valid until the next.
     pub fn parse(
         &mut self,

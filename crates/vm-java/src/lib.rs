@@ -8,7 +8,7 @@
 //! | `interpret` | Runs those, and records a profile |
 //! | `translate` | Describes them to Inlay's front end |
 //! | `jit` | Compiles hot methods, and enters, leaves and invalidates their code |
-//! | `stored` | Starts from a stored profile, and records one |
+//! | `stored`, `unreached` | Starts from a stored profile, and records one |
 //! | `heap` | Allocates and collects |
 //! | `native` | The native methods that the class library needs |
 //!
@@ -29,6 +29,7 @@ mod object;
 mod stack;
 mod stored;
 mod translate;
+mod unreached;
 mod vm;
 mod world;
 

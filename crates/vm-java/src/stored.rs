@@ -7,10 +7,10 @@
 use std::fmt::Display;
 use std::time::Instant;
 
-use inlay_jit::ic::text::{Call, Symbols};
+use inlay_jit::ic::text::{Call, Symbols, TextProfile};
 use inlay_jit::ic::{ClassId, MethodId, Named, Profile, ProfileBuilder, ProfileError, Stored};
 
-use crate::class::{Class, Dispatch, Linking, Method, State};
+use crate::class::{Class, Linking, Method, State};
 use crate::code::{Invoke, Op};
 use crate::error::Error;
 use crate::kind::{class_name, descriptor_of, is_field_descriptor};
@@ -79,12 +79,11 @@ impl Symbols for Names<'_> {
     }
 
     fn calls(&self, method: MethodId) -> impl Iterator<Item = Call<impl AsRef<str>>> {
-        self.0.link_early(self.0.method(method.0));
-        (0..).zip(self.ops(method)).filter_map(|(position, op)| {
+        (0..).zip(self.ops(method)).filter_map(move |(position, op)| {
             let Op::Call { call, .. } = op else { return None };
-            let fixed = call.link.target.get().filter(|it| matches!(it.dispatch, Dispatch::Direct));
+            let fixed = self.0.fixed_target(self.0.method(method.0), call);
             let receiver = call.is_virtual().then(|| descriptor_of(call.link.symbol.class));
-            Some(Call { position, receiver, target: fixed.map(|it| MethodId(it.method.id)) })
+            Some(Call { position, receiver, target: fixed.map(|it| MethodId(it.id)) })
         })
     }
 }
@@ -95,20 +94,31 @@ impl Vm {
         let started = Instant::now();
         let (profile, hot): (_, Vec<_>) = match self.config.profile.as_deref() {
             None => Default::default(),
-            Some(Stored::Text(text)) => {
-                let resolved = text.resolve(&Names(self))?;
-                self.note_skipped(resolved.skipped.total(), resolved.skipped);
-                resolved.classes.iter().for_each(|it| self.initialize_early(self.class(it.0)));
-                let hot =
-                    resolved.methods.iter().filter(|it| it.1.is_hot()).map(|it| it.0).collect();
-                (resolved.profile, hot)
-            }
+            Some(Stored::Text(text)) => self.resolve(text)?,
             Some(Stored::Recorded(recorded)) => self.renumber(recorded)?,
         };
         hot.into_iter().for_each(|method| self.compile_at_first_use(self.method(method.0)));
         self.stored.get_or_init(|| profile);
         self.stats.borrow_mut().profile_time = started.elapsed();
         Ok(())
+    }
+
+    /// A text profile under this run's ids, and its hot methods.
+    fn resolve(&self, text: &TextProfile) -> Result<(Profile, Vec<MethodId>), ProfileError> {
+        let resolved = text.resolve(&Names(self))?;
+        self.note_skipped(resolved.skipped.total(), resolved.skipped);
+        resolved.classes.iter().for_each(|it| self.initialize_early(self.class(it.0)));
+        let hot: Vec<_> =
+            resolved.methods.iter().filter(|it| it.1.is_hot()).map(|it| it.0).collect();
+        let (mut builder, is_dump) = (ProfileBuilder::new(), self.is_dump(&resolved));
+        for method in hot.iter().map(|id| self.method(id.0)) {
+            let Ok(body) = method.body() else { continue };
+            let guess = || self.guess_branches((method, body), &resolved, &mut builder);
+            let reached = is_dump.then(guess).transpose()?;
+            self.link_early(method, |position| reached.as_ref().is_none_or(|it| it[position]));
+        }
+        builder.add_profile(&resolved.profile)?;
+        Ok((builder.finish()?, hot))
     }
 
     fn note_skipped(&self, count: usize, details: impl Display) {
@@ -139,7 +149,7 @@ impl Vm {
             };
             methods.insert(old.id(), method);
             if old.is_hot() {
-                self.link_early(self.method(method.0));
+                self.link_early(self.method(method.0), |_| true);
                 hot.push(method);
             }
         }
@@ -153,8 +163,9 @@ impl Vm {
 
     /// Links what can be linked without running any of the program. What fails here is left to fail
     /// when it is reached.
-    fn link_early(&self, method: &'static Method) {
-        for &op in method.body().iter().flat_map(|body| &body.ops) {
+    fn link_early(&self, method: &'static Method, is_wanted: impl Fn(usize) -> bool) {
+        let ops = method.body().map_or(&[][..], |body| &body.ops).iter().enumerate();
+        for (_, &op) in ops.filter(|(position, op)| is_wanted(*position) && !op.is_linked()) {
             let initialized = match op {
                 Op::New { class, .. } => Some(class.symbol.class),
                 Op::GetStatic { field, .. } | Op::PutStatic { field, .. } => {

@@ -174,20 +174,22 @@ impl InlineCache {
 
     /// The first four keys and up to two frequent later ones, by falling count.
     pub fn receivers(&self) -> impl Iterator<Item = Receiver> + Clone + use<> {
-        self.read().0
+        let mut receivers = self.read().0;
+        if receivers.iter().flatten().nth(1).is_some() {
+            receivers.sort_unstable_by_key(|receiver| receiver.as_ref().map(Receiver::rank));
+        }
+        receivers.into_iter().flatten()
     }
 
-    /// The receivers, and the count that none of them accounts for.
-    pub(crate) fn read(&self) -> (impl Iterator<Item = Receiver> + Clone + use<>, u64) {
+    /// The receivers in any order, and the count that none of them accounts for.
+    pub(crate) fn read(&self) -> ([Option<Receiver>; MAX_POLYMORPHIC + CANDIDATES], u64) {
         let [a, b, c, d] = self.entries.each_ref().map(Entry::read);
         let [e, f] = self.candidates.each_ref().map(Candidate::read);
         // A key may move from one place to the other between the two reads.
         let f = f.filter(|f| e.is_none_or(|e| e.key != f.key));
         let late = sum([e, f].iter().flatten().map(|receiver| receiver.count));
         let unlisted = u64::from(self.overflow.get()).saturating_sub(late);
-        let mut receivers = [a, b, c, d, e, f];
-        receivers.sort_unstable_by_key(|receiver| receiver.as_ref().map(Receiver::rank));
-        (receivers.into_iter().flatten(), unlisted + u64::from(self.missing.get()))
+        ([a, b, c, d, e, f], unlisted + u64::from(self.missing.get()))
     }
 
     /// The cache's address, for compiled code.

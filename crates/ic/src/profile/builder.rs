@@ -16,7 +16,7 @@ pub(super) struct MethodDraft {
     pub entries: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct SiteDraft {
     pub method: usize,
     pub position: u32,
@@ -282,7 +282,8 @@ impl MethodBuilder<'_> {
         for (id, site) in counters.sites() {
             if let Some(cache) = counters.cache(id) {
                 let (receivers, rest) = cache.read();
-                let counts = receivers.map(|receiver| (receiver.key, receiver.count));
+                let counts =
+                    receivers.iter().flatten().map(|receiver| (receiver.key, receiver.count));
                 // The state is read last, so that it covers whatever has been read.
                 self.site(site.position, site.kind, cache.state(), rest, counts)?;
             } else if site.kind == SiteKind::Branch {

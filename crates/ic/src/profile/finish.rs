@@ -9,23 +9,35 @@ use crate::{Receiver, State};
 
 impl ProfileBuilder {
     /// The profile, without names.
-    pub(super) fn finish_counts(mut self) -> Result<Profile, OutOfMemory> {
+    pub(super) fn finish_counts(self) -> Result<Profile, OutOfMemory> {
         let mut profile = Profile::default();
         let records = self.unite_methods(&mut profile.methods)?;
-        self.sites.iter_mut().for_each(|site| site.method = records[site.method]);
-        let order = |site: &SiteDraft| (site.method, site.position, site.kind);
-        self.sites.sort_unstable_by_key(order);
-        let mut scratch = Vec::new();
-        for method in self.sites.chunk_by(|a, b| a.method == b.method) {
+        profile.sites.reserve(self.sites.len())?;
+        profile.counts.reserve(self.counts.len())?;
+        // A method's sites mostly arrive together and in order, so whole runs are sorted first.
+        let mut runs = Vec::new();
+        let added = self.sites.chunk_by(|a, b| a.method == b.method);
+        runs.extend(added.map(|run| (records[run[0].method], run)))?;
+        runs.sort_unstable_by_key(|run| run.0);
+        let order = |site: &SiteDraft| (site.position, site.kind);
+        let (mut joined, mut scratch) = (Vec::new(), Vec::new());
+        for method in runs.chunk_by(|a, b| a.0 == b.0) {
+            let (record, mut sites) = method[0];
+            if method.len() > 1 || !sites.is_sorted_by_key(order) {
+                joined.clear();
+                joined.extend(method.iter().flat_map(|run| run.1).cloned())?;
+                joined.sort_unstable_by_key(order);
+                sites = &joined;
+            }
             let start = profile.sites.len();
-            for drafts in method.chunk_by(|a, b| order(a) == order(b)) {
+            for drafts in sites.chunk_by(|a, b| order(a) == order(b)) {
                 scratch.clear();
-                for draft in drafts {
-                    scratch.extend_from_slice(&self.counts[draft.counts.clone()])?;
-                }
+                scratch.extend(
+                    drafts.iter().flat_map(|it| &self.counts[it.counts.clone()]).copied(),
+                )?;
                 profile.sites.push(unite_site(drafts, &mut scratch, &mut profile.counts)?)?;
             }
-            profile.methods[method[0].method].sites = start..profile.sites.len();
+            profile.methods[record].sites = start..profile.sites.len();
         }
         Ok(profile)
     }
@@ -36,7 +48,9 @@ impl ProfileBuilder {
     fn unite_methods(&self, records: &mut Vec<MethodRecord>) -> Result<Vec<usize>, OutOfMemory> {
         let mut record_of = Vec::new();
         record_of.resize(self.methods.len(), 0)?;
+        records.reserve(self.methods.len())?;
         let mut drafts = Vec::new();
+        drafts.reserve(self.methods.len())?;
         drafts.extend(self.methods.iter().copied().enumerate())?;
         drafts.sort_unstable_by_key(|(_, draft)| draft.depth);
         for level in drafts.chunk_by_mut(|(_, a), (_, b)| a.depth == b.depth) {
@@ -47,10 +61,15 @@ impl ProfileBuilder {
             for same in level.chunk_by(|(_, a), (_, b)| a.identity == b.identity) {
                 same.iter().for_each(|&(index, _)| record_of[index] = records.len());
                 let entries = sum(same.iter().map(|(_, draft)| draft.entries));
+                if let Some((caller, _)) = same[0].1.identity.call {
+                    let (index, owned) = (records.len(), records[caller].callees.len());
+                    records[caller].callees = index - owned..index + 1;
+                }
                 records.push(MethodRecord {
                     identity: same[0].1.identity,
                     entries,
                     sites: 0..0,
+                    callees: 0..0,
                 })?;
             }
         }

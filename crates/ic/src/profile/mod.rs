@@ -49,6 +49,8 @@ struct MethodRecord {
     identity: Identity,
     entries: u64,
     sites: Range<usize>,
+    /// The per-caller records that it owns.
+    callees: Range<usize>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -89,7 +91,13 @@ impl Profile {
 
     /// The shared profile of a method whose bytecode has this fingerprint.
     pub fn method(&self, method: MethodId, fingerprint: u64) -> Option<MethodProfile<'_>> {
-        self.find(Identity { call: None, method, fingerprint })
+        let index = self.methods.partition_point(|MethodRecord { identity, .. }| {
+            identity.call.is_none() & (identity.method < method)
+        });
+        let versions = self.views(index..self.methods.len());
+        versions
+            .take_while(|it| it.identity().call.is_none() && it.id() == method)
+            .find(|it| it.fingerprint() == fingerprint)
     }
 
     /// The shared profiles of a method, one for each fingerprint.
@@ -137,14 +145,10 @@ impl Profile {
         builder.finish_counts()
     }
 
-    fn find(&self, identity: Identity) -> Option<MethodProfile<'_>> {
-        let index = self.methods.binary_search_by_key(&identity, |record| record.identity).ok()?;
-        Some(MethodProfile::new(self, index))
-    }
-
     /// The records that the one at index `caller` owns, or else the shared ones.
     fn called_by(&self, caller: Option<usize>) -> Range<usize> {
-        self.run(caller, |found| found.call.map(|(caller, _)| caller))
+        let shared = || self.run(false, |found| found.call.is_some());
+        caller.map_or_else(shared, |caller| self.methods[caller].callees.clone())
     }
 
     /// The records whose identity starts with `wanted`.

@@ -124,12 +124,16 @@ impl<'a> MethodProfile<'a> {
     /// What `method` counted when called from `position`, if that site had its own copy.
     /// Otherwise use [`Profile::method`].
     pub fn callee(self, position: u32, method: MethodId, fingerprint: u64) -> Option<Self> {
-        self.profile.find(Identity { call: Some((self.index, position)), method, fingerprint })
+        let wanted = Identity { call: Some((self.index, position)), method, fingerprint };
+        let owned = self.record().callees.clone();
+        let found =
+            self.profile.methods[owned.clone()].binary_search_by_key(&wanted, |it| it.identity);
+        Some(Self::new(self.profile, owned.start + found.ok()?))
     }
 
     /// Every per-caller profile that this one owns, with the position of its call, in that order.
     pub fn callees(self) -> impl Iterator<Item = (u32, Self)> {
-        let callees = self.profile.views(self.profile.called_by(Some(self.index)));
+        let callees = self.profile.views(self.record().callees.clone());
         callees.filter_map(|callee| Some((callee.identity().call?.1, callee)))
     }
 }

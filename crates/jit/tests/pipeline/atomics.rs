@@ -98,5 +98,6 @@ fn the_builder_computes_what_an_atomic_address_cannot_hold() {
             fence seq_cst
             return v11
         }
-    "#]].assert_eq(&b.finish().unwrap().to_string());
+    "#]]
+    .assert_eq(&b.finish().unwrap().to_string());
 }

@@ -111,6 +111,7 @@ impl Vm {
             state: Cell::new(if has_file { State::Loaded } else { State::Initialized }),
             members: OnceCell::new(),
             info: OnceCell::new(),
+            has_single_abstract: OnceCell::new(),
             array: OnceCell::new(),
         });
 

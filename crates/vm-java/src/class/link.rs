@@ -121,6 +121,15 @@ impl Vm {
         if is_static { self.prepare(field.class, mode).and(Ok(field)) } else { Ok(field) }
     }
 
+    /// The one method that a call can reach, if its class is loaded. This links nothing.
+    pub fn fixed_target(&self, caller: &'static Method, call: &Call) -> Option<&'static Method> {
+        let target = call.link.target.get().copied().or_else(|| {
+            self.loaded(call.link.symbol.class)?;
+            self.link_call(caller, call, Linking::Ahead).ok()
+        });
+        target.filter(|it| matches!(it.dispatch, Dispatch::Direct)).map(|it| it.method)
+    }
+
     fn link_call(&self, caller: &'static Method, call: &Call, mode: Linking) -> Result<Target> {
         let Symbol { class, name, descriptor } = call.link.symbol;
         if let Invoke::Dynamic(bootstrap) = call.invoke {

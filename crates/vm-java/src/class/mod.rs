@@ -104,6 +104,7 @@ pub struct Class {
     pub state: Cell<State>,
     members: OnceCell<Members>,
     info: OnceCell<Option<scala::Info<'static>>>,
+    has_single_abstract: OnceCell<bool>,
     array: OnceCell<&'static Class>,
 }
 

@@ -119,10 +119,10 @@ impl Class {
 
     /// Whether its instances are functions.
     pub fn is_function(&'static self) -> bool {
+        let is_single =
+            |it: &Class| it.inline_info().is_some_and(|it| it.class.single_abstract.is_some());
         let mut supertypes = self.ancestry().chain(self.interfaces.iter().copied());
-        self.is_closure
-            || supertypes
-                .any(|it| it.inline_info().is_some_and(|it| it.class.single_abstract.is_some()))
+        self.is_closure || *self.has_single_abstract.get_or_init(|| supertypes.any(is_single))
     }
 
     /// The name of the first parameter's class in this trait's static implementations.

@@ -29,7 +29,7 @@ impl<T: Target> Pipeline<T> {
         let mut settings = Settings::default();
         (settings.pinned, settings.safepoints, settings.self_check) = (1, true, self_check);
         settings.deopt_stub = Some(Helper::Deoptimize.symbol());
-        let (parser, compiler) = (Parser::new(), Compiler::new(target));
+        let (parser, compiler) = (Parser::new().keeping_analyses(u8::MAX), Compiler::new(target));
         Self { parser, compiler, settings, history: History::default() }
     }
 
