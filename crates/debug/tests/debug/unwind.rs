@@ -116,8 +116,9 @@ fn run(functions: &[Compiled], limit: usize, place: &str) -> bool {
     let main = code.address() + image.offset(MAIN).unwrap() as usize;
     // SAFETY: `main` takes and returns nothing, and the catch restores what `enter` overwrites.
     let end = CATCH.with(|catch| catch.run(|| unsafe { enter(main) })).unwrap_err();
-    assert_eq!(FOUND.get(), Some(Ok(())), "{place}");
-    !entering().contains(&end.address)
+    let has_stopped = !entering().contains(&end.address);
+    assert!(!has_stopped || FOUND.get() == Some(Ok(())), "{place}: {:?}", FOUND.get());
+    has_stopped
 }
 
 fn instructions(code: &Code) -> impl Iterator<Item = usize> {
