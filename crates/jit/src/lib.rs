@@ -43,6 +43,10 @@ fn edit() {}
 #[doc = include_str!("../../../docs/speculation.md")]
 struct Guide;
 
+#[cfg(all(doctest, feature = "std", target_os = "linux"))]
+#[doc = include_str!("../../../docs/debugging.md")]
+struct Tools;
+
 /// The AArch64 back end.
 #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
 pub mod aarch64 {
