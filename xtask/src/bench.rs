@@ -48,6 +48,8 @@ enum Other {
     Java(crate::java::Options),
     /// Measure how fast text profiles are read, and how much warm-up they save
     Profiles(crate::profiles::Options),
+    /// Measure what each mitigation, the kernel preset and fuel cost
+    Hardening(crate::hardening::Options),
 }
 
 /// `cargo xtask bench`.
@@ -55,6 +57,7 @@ pub fn run(options: &Options) -> Result<()> {
     match &options.other {
         Some(Other::Java(options)) => return crate::java::bench(options),
         Some(Other::Profiles(options)) => return crate::profiles::bench(options),
+        Some(Other::Hardening(options)) => return crate::hardening::bench(options),
         None => {}
     }
     if options.dispatch {

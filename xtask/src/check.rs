@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::corpus::{self, same_output};
 use crate::cross::{BARE_METAL, Cross, EMULATED};
+use crate::hardening;
 use crate::inlay::{BOUNDS, Inlay};
 use crate::shell::{self, Run, announce};
 use crate::workspace::{self, cargo};
@@ -117,14 +118,23 @@ pub fn corpus(names: &[String]) -> Result<()> {
     let programs = corpus::programs(names)?;
     let expected = programs.iter().map(|program| Ok(Command::new(program.native()).read()?.stdout));
     let expected = expected.collect::<Result<Vec<_>>>()?;
-    let mut steps = everywhere("checksums", |inlay, bounds| {
+    let checksums = |inlay: &Inlay, bounds: &str, options: &str| {
         programs.iter().zip(&expected).try_for_each(|(program, expected)| {
-            let printed = inlay.command("run", bounds).arg(&program.wasm).read()?.stdout;
+            let mut command = inlay.command("run", bounds);
+            let printed =
+                command.args(options.split_whitespace()).arg(&program.wasm).read()?.stdout;
             same_output(&program.name, ("Inlay", &printed), ("native code", expected))?;
             eprint!("{printed}");
             Ok(())
         })
-    })?;
+    };
+    let mut steps = everywhere("checksums", |inlay, bounds| checksums(inlay, bounds, ""))?;
+    let builds = Inlay::for_both_architectures()?;
+    for inlay in &builds {
+        let name = format!("checksums on {} with {}", inlay.arch, hardening::PRESET);
+        steps.run(&name, || checksums(inlay, "explicit", hardening::PRESET));
+    }
+    steps.run("auditing the code", || hardening::audit(&builds[0], &programs));
     steps.run("compiling on a 16 KiB stack", || {
         let modules = std::env::join_paths(programs.iter().map(|program| &program.wasm))?;
         cargo("test --package inlay-vm-wasm --test engine the_corpus -- --ignored --nocapture")

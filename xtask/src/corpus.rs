@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use crate::shell::{self, Run, announce};
 use crate::workspace;
 
-const LIBRARIES: [&str; 5] = ["zlib", "lua", "lame", "zstd", "sqlite"];
+pub const LIBRARIES: [&str; 5] = ["zlib", "lua", "lame", "zstd", "sqlite"];
 /// Small programs that do little but call through function tables.
 pub const TABLE_PROGRAMS: [&str; 4] = ["shapes", "sort", "closures", "filters"];
 

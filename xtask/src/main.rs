@@ -7,6 +7,7 @@ mod check;
 mod corpus;
 mod cross;
 mod dispatch;
+mod hardening;
 mod inlay;
 mod java;
 mod profiles;
@@ -30,7 +31,7 @@ enum Task {
         /// The folder of `.wast` files
         dir: PathBuf,
     },
-    /// Build the corpus, check its checksums as `spec` does its scripts, and compile it on a small stack
+    /// Build the corpus, check its checksums as `spec` does its scripts, audit its code, and compile it on a small stack
     Corpus {
         /// The programs to take [default: all]
         names: Vec<String>,

@@ -66,8 +66,12 @@ pub fn compile(
         _ if common.engine.cpu == Some(Cpu::Host) => {
             return usage("--cpu host needs this machine's own --target");
         }
-        Arch::X86_64 => for_target(X86_64::default(), common, wanted, stats),
-        Arch::Aarch64 => for_target(Aarch64::default(), common, wanted, stats),
+        Arch::X86_64 => {
+            for_target(common.engine.harden.apply(X86_64::default()), common, wanted, stats)
+        }
+        Arch::Aarch64 => {
+            for_target(common.engine.harden.apply(Aarch64::default()), common, wanted, stats)
+        }
     }?;
     match out {
         Some(out) => output::save(out, &bytes).map_err(|error| Failure::in_file(out, error)),

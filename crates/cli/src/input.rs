@@ -72,6 +72,9 @@ impl<'a> Input<'a> {
         if !modules.imports.is_empty() && !matches!(program, Program::Tutorial(_)) {
             return Err(Failure::Usage("only a tutorial program takes --import".into()));
         }
+        if common.engine.fuel.is_some() && !matches!(program, Program::Wasm(_)) {
+            return Err(Failure::Usage("only WebAssembly takes --fuel".into()));
+        }
         Ok(Self { path, program, name, stored, source })
     }
 

@@ -41,7 +41,7 @@ pub struct Unit {
 
 impl Unit {
     /// `tool` is the form that the code is wanted in, if it is not just to run.
-    fn new<T: Tooled>(
+    pub fn new<T: Tooled>(
         input: &Input<'_>,
         source: &str,
         target: T,

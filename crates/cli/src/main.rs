@@ -1,9 +1,11 @@
 //! The `inlay` command. `docs/cli.md` is its manual.
 
+mod audit;
 mod compile;
 mod debuggers;
 mod emit;
 mod failure;
+mod harden;
 mod inline_info;
 mod input;
 mod ir;
@@ -29,13 +31,18 @@ use crate::options::{Cli, Command, Common};
 use crate::stats::Stats;
 
 fn main() -> ExitCode {
-    let command = Cli::parse_from(java::respelt_arguments()).command;
+    let mut command = Cli::parse_from(java::respelt_arguments()).command;
+    if let Command::Compile { common, .. } | Command::Audit(common) = &mut command {
+        // What these print is repeatable.
+        common.engine.harden.seed.get_or_insert(0);
+    }
     let mut stats = Stats::default();
     let outcome = match &command {
         Command::Run { common, args } => run(common, args, &mut stats),
         Command::Compile { common, emit, output, function } => {
             compile::compile(common, *emit, function.as_deref(), output.as_deref(), &mut stats)
         }
+        Command::Audit(common) => audit::command(common),
         Command::Wast { files, engine } => wasm::scripts(files, engine),
         Command::Profile(action) => profile::command(action),
         Command::InlineInfo(options) => inline_info::command(options),

@@ -41,6 +41,8 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         function: Option<String>,
     },
+    /// Compile every function, disassemble it, and check its use of the stack, registers and branches
+    Audit(Common),
     /// Run WebAssembly specification scripts
     Wast {
         /// The scripts
@@ -149,9 +151,14 @@ pub struct InlineOptions {
 /// How code is compiled and run.
 #[derive(Args)]
 pub struct EngineOptions {
-    /// How WebAssembly memory accesses are checked
-    #[arg(long, default_value = "guard")]
-    bounds: BoundsOption,
+    /// How WebAssembly memory accesses are checked [default: guard, or explicit with --preset]
+    #[arg(long)]
+    bounds: Option<BoundsOption>,
+    /// Stop a WebAssembly program after this many calls and trips round loops
+    #[arg(long, value_name = "N")]
+    pub fuel: Option<u64>,
+    #[command(flatten)]
+    pub harden: crate::harden::HardenOptions,
     /// The optional instructions to use [default: host, or baseline for another target]
     #[arg(long)]
     pub cpu: Option<Cpu>,
@@ -164,17 +171,20 @@ pub struct EngineOptions {
 }
 
 impl EngineOptions {
-    /// This machine, with the features that `--cpu` allows.
+    /// This machine, with the features that `--cpu` allows, in the environment that is asked for.
     pub fn host(&self) -> Host {
-        if self.cpu == Some(Cpu::Baseline) { Host::default() } else { inlay_jit::detect_host() }
+        let is_baseline = self.cpu == Some(Cpu::Baseline);
+        self.harden.apply(if is_baseline { Host::default() } else { inlay_jit::detect_host() })
     }
 
     pub fn config(&self) -> Config {
         let mut config = Config::default();
         config.bounds = match self.bounds {
-            BoundsOption::Guard => Bounds::Guard,
-            BoundsOption::Explicit => Bounds::Explicit,
+            Some(BoundsOption::Explicit) => Bounds::Explicit,
+            None if self.harden.has_preset() => Bounds::Explicit,
+            Some(BoundsOption::Guard) | None => Bounds::Guard,
         };
+        config.fuel = self.fuel;
         config.target = self.host();
         config.interpret = self.interpret;
         config.self_check = self.check;

@@ -47,7 +47,7 @@ pub enum StressMode {
     Invalidate,
 }
 
-fn config<'a>(common: &Common, profile: Option<&'a Profile>) -> Config<'a> {
+pub fn config<'a>(common: &Common, profile: Option<&'a Profile>) -> Config<'a> {
     let Common { engine, inlining, tutorial, .. } = common;
     let mut config = Config::default();
     config.interpret = engine.interpret;

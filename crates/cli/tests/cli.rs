@@ -1,6 +1,7 @@
 //! Runs the `inlay` binary as a user would.
 
 mod common;
+mod hardening;
 mod tools;
 
 use std::io::Write;

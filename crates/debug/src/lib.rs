@@ -5,7 +5,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `disasm` | `disassemble` and `listing` |
+//! | `disasm` | `disassemble`, `listing` and `audit` |
 //! | `html` | `html`, a page that shows each step of compiling |
 //! | `elf` | `elf`: unwind tables, DWARF and object files |
 //! | `store` | `store`: writing code and loading it again |
@@ -24,6 +24,8 @@ extern crate std;
 #[cfg(all(feature = "agents", target_os = "linux"))]
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 mod agents;
+#[cfg(feature = "disasm")]
+mod audit;
 mod debugger;
 #[cfg(feature = "disasm")]
 mod disasm;
@@ -39,6 +41,8 @@ pub mod store;
 #[cfg(all(feature = "agents", target_os = "linux"))]
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 pub use agents::{Gdb, PerfMap, Unwinder};
+#[cfg(feature = "disasm")]
+pub use audit::{Audit, Breach, audit};
 pub use debugger::{Debugger, Placed};
 #[cfg(feature = "disasm")]
 pub use disasm::{Decoded, Disassemble, disassemble, listing};

@@ -7,7 +7,7 @@
 //! |---|---|---|
 //! | `std` | on | Profile files, `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
 //! | `x86_64`, `aarch64` | on | That back end. The machine's own is always there, as `Host` |
-//! | `disasm` | off | `disassemble` |
+//! | `disasm` | off | `audit`, `disassemble` |
 //! | `agents`, `elf`, `html`, `store` | off | The other tools in [`debug`] |
 
 #![no_std]
@@ -21,7 +21,7 @@ pub use inlay_codegen::{
 };
 pub use inlay_debug as debug;
 #[cfg(feature = "disasm")]
-pub use inlay_debug::{Disassemble, disassemble};
+pub use inlay_debug::{Audit, Breach, Disassemble, audit, disassemble};
 pub use inlay_front as front;
 pub use inlay_ic as ic;
 pub use inlay_inline as inline;
@@ -46,6 +46,11 @@ struct Guide;
 #[cfg(all(doctest, feature = "std", target_os = "linux"))]
 #[doc = include_str!("../../../docs/debugging.md")]
 struct Tools;
+
+/// Runs the examples of the guide to hardening.
+#[cfg(all(doctest, feature = "std", target_os = "linux"))]
+#[doc = include_str!("../../../docs/hardening.md")]
+struct Hardening;
 
 /// The AArch64 back end.
 #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use inlay_jit::{CodeMemory, Host, Pin, Settings, StackLimit};
+use inlay_jit::{CodeMemory, Host, Pin, Settings, StackLimit, Symbol, Target};
 
 use crate::module::layout;
 use crate::store::Builtin;
@@ -27,7 +27,7 @@ pub enum Bounds {
 pub struct Config {
     /// The default is [`Bounds::Guard`] with the `std` feature, and [`Bounds::Explicit`] without.
     pub bounds: Bounds,
-    /// The processor that code may assume. The default is what this machine has.
+    /// The processor that code may assume, and its environment. The default is what this machine has.
     pub target: Host,
     /// Whether to run the IR's reference interpreter in place of compiled code.
     pub interpret: bool,
@@ -39,6 +39,9 @@ pub struct Config {
     pub max_memory_pages: u32,
     /// The most elements that a store's tables may have together. The default is 2^24.
     pub max_table_elements: u32,
+    /// If present, code is metered, and each store starts with this much
+    /// [fuel](crate::Store::fuel). The default is none.
+    pub fuel: Option<u64>,
 }
 
 impl Default for Config {
@@ -51,6 +54,7 @@ impl Default for Config {
             max_stack_bytes: 8 << 20,
             max_memory_pages: 1 << 16,
             max_table_elements: 1 << 24,
+            fuel: None,
         }
     }
 }
@@ -70,6 +74,11 @@ impl Config {
         settings
     }
 
+    /// The same choices, in the environment of `target`, which translation must follow.
+    pub(crate) fn for_target(&self, target: &impl Target) -> Self {
+        Self { target: self.target.with_env(*target.env()), ..*self }
+    }
+
     pub(crate) fn uses_signals(&self) -> bool {
         self.bounds == Bounds::Guard && !self.interpret
     }
@@ -85,6 +94,11 @@ pub unsafe trait Platform: Send + Sync {
 
     /// The lowest address of the stack that `stack_pointer`, the caller's, lies in.
     fn stack_floor(&self, stack_pointer: usize) -> usize;
+
+    /// The address of a thunk that the target's environment names. Their symbols must be 2^31 or more.
+    fn thunk(&self, _symbol: Symbol) -> Option<usize> {
+        None
+    }
 }
 
 struct Shared {

@@ -39,13 +39,16 @@ pub enum TrapKind {
     /// Calls went deeper than the stack allows.
     #[error("call stack exhausted")]
     StackOverflow,
+    /// It used up the store's fuel.
+    #[error("out of fuel")]
+    OutOfFuel,
 }
 
 /// The code with which a thunk gives up after its host function has failed.
 pub(crate) const HOST_FAILED: TrapCode = TrapCode::user(TrapCode::USER_CODES - 1).unwrap();
 
 impl TrapKind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Unreachable,
         Self::MemoryOutOfBounds,
         Self::TableOutOfBounds,
@@ -56,6 +59,7 @@ impl TrapKind {
         Self::IntegerOverflow,
         Self::InvalidConversion,
         Self::StackOverflow,
+        Self::OutOfFuel,
     ];
 
     #[inline]
@@ -65,6 +69,7 @@ impl TrapKind {
             Self::IntegerOverflow => TrapCode::INTEGER_OVERFLOW,
             Self::InvalidConversion => TrapCode::INVALID_CONVERSION,
             Self::StackOverflow => TrapCode::STACK_OVERFLOW,
+            Self::OutOfFuel => TrapCode::OUT_OF_FUEL,
             _ => TrapCode::user(self as u8).unwrap(),
         }
     }

@@ -16,6 +16,7 @@ use inlay_jit::{
 };
 
 use crate::native::{DEOPT_STUB, Native, checked_settings, compile, compile_everywhere, parse};
+use crate::restrictions::kernel;
 
 /// Begins each line of output.
 const OUTPUT: &str = ";|";
@@ -107,6 +108,8 @@ impl Subject<'_> {
             }
             ("x86_64", names) => Some(self.listing(X86_64::new(features(names)), symbol)),
             ("aarch64", names) => Some(self.listing(Aarch64::new(features(names)), symbol)),
+            ("kernel", "x86_64") => Some(self.listing(kernel(X86_64::default()), symbol)),
+            ("kernel", "aarch64") => Some(self.listing(kernel(Aarch64::default()), symbol)),
             _ => None,
         }
     }

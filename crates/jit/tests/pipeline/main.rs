@@ -7,11 +7,15 @@ mod atomics;
 mod calls;
 mod files;
 mod frames;
+mod hardening;
 mod large;
 mod metadata;
 mod native;
+mod restrictions;
 mod shapes;
 mod signatures;
+#[cfg(target_arch = "x86_64")]
+mod thunks;
 
 #[global_allocator]
 static ALLOCATOR: inlay_testkit::ration::Rationed = inlay_testkit::ration::Rationed;

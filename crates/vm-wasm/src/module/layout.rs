@@ -36,6 +36,8 @@ pub mod class {
     pub const ELEMENTS: AliasClass = AliasClass(3);
     /// Mutable imported globals, two of which may be the same one.
     pub const IMPORTED_GLOBALS: AliasClass = AliasClass(4);
+    /// The store's fuel.
+    pub const FUEL: AliasClass = AliasClass(5);
 
     /// A global that the module defines. The builder tells 64 classes apart.
     pub fn global(index: u32) -> AliasClass {

@@ -95,7 +95,8 @@ impl Code {
     ) -> Result<(Self, usize)> {
         let mut space = Box::new(CodeSpace::new(AnyMemory(engine.platform().code_memory())));
         space.set_debugger(options.debugger);
-        let installed = space.install_image(image, Builtin::resolve)?;
+        let resolve = |symbol| Builtin::resolve(symbol).or_else(|| engine.platform().thunk(symbol));
+        let installed = space.install_image(image, resolve)?;
         if options.debugger.is_some() {
             let placed = offsets.iter().copied().zip(functions.iter().map(|it| it.routine()));
             let sources = ModuleSources::new(info, options.source);

@@ -118,7 +118,7 @@ impl Output for Vec<Function> {
 }
 
 /// Validates and compiles a module for any target, to an image that is ready to link, and reports
-/// its size. Of `config`, only `bounds` and `self_check` apply.
+/// its size. Of `config`, only `bounds`, `fuel` and `self_check` apply.
 pub fn compile<T: Target>(
     binary: &[u8],
     target: T,
@@ -126,6 +126,7 @@ pub fn compile<T: Target>(
     mut options: Options<'_>,
 ) -> Result<Stats> {
     let (mut info, code) = sections::read(binary)?;
+    let config = &config.for_target(&target);
     let mut assembler = Assembler::new(target, config, &mut options);
     translate_module(&mut info, &code, config, &mut options, &mut assembler)?;
     Ok(Stats::new(&info, &code, assembler.image.len()))
@@ -168,6 +169,7 @@ pub fn keep<T: Target>(
     keeps_ir: bool,
 ) -> Result<(Box<ModuleInfo>, Vec<Compiled>)> {
     let (mut info, code) = sections::read(binary)?;
+    let config = &config.for_target(&target);
     let mut assembler = Assembler::new(target, config, &mut options);
     (assembler.kept, assembler.keeps_ir) = (Some(Vec::new()), keeps_ir);
     translate_module(&mut info, &code, config, &mut options, &mut assembler)?;

@@ -15,8 +15,8 @@ use crate::{Config, Engine, Error, Result};
 const KIND: &[u8] = b"wasm";
 
 /// The choices that code and its engine must agree on.
-fn choices(config: &Config) -> [u8; 1] {
-    [config.uses_signals().into()]
+fn choices(config: &Config) -> [u8; 2] {
+    [config.uses_signals(), config.fuel.is_some()].map(u8::from)
 }
 
 /// Compiles a module for any target, to bytes that [`Module::load`] takes.

@@ -18,6 +18,8 @@ const HOST_STACK_BYTES: [usize; 2] = [16 << 10, 128 << 10];
 #[derive(Default)]
 pub struct Gate {
     pub(crate) catch: Catch,
+    /// What metered code spends. It is negative once that has trapped.
+    pub(crate) fuel: Cell<i64>,
     /// The store, while a call has borrowed it.
     store: Cell<Option<NonNull<Store>>>,
 }
@@ -52,6 +54,17 @@ pub(super) struct Stopped {
 }
 
 impl Store {
+    /// The fuel that is left. With [`Config::fuel`](crate::Config::fuel), each call that is not
+    /// inlined and each time through a loop costs one unit, and the guest traps when it cannot pay.
+    pub fn fuel(&self) -> u64 {
+        self.gate.fuel.get().max(0) as u64
+    }
+
+    /// Replaces the fuel that is left. At most 2^63 - 1 units count.
+    pub fn set_fuel(&mut self, fuel: u64) {
+        self.gate.fuel.set(fuel.try_into().unwrap_or(i64::MAX));
+    }
+
     /// Calls a function, and returns its results. After a trap the store is still usable.
     pub fn call(&mut self, func: Func, args: &[Val]) -> Result<Vec<Val>> {
         let record = *self.record(func)?;

@@ -73,7 +73,7 @@ impl Store {
     /// An empty store, for the modules of `engine`.
     pub fn new(engine: &Engine) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self {
+        let mut store = Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             engine: engine.clone(),
             gate: Rc::default(),
@@ -85,7 +85,9 @@ impl Store {
             table_budget: engine.config().max_table_elements,
             stack_limit: 0,
             failure: None,
-        }
+        };
+        store.set_fuel(engine.config().fuel.unwrap_or(0));
+        store
     }
 
     fn handle(&self, index: usize) -> Handle {

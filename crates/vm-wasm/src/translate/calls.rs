@@ -128,6 +128,7 @@ impl Translator<'_> {
     fn fixed_callee(&mut self, ty: u32, table: u32) -> Option<Value> {
         let (len, index) = (self.info.fixed(table)?.len(), self.pop());
         self.check_fixed(ty, len, index);
+        let index = self.fixed_index(len, index);
         let [_, addresses, _] = self.info.layout.fixed_table(len);
         Some(self.b.load(Type::I64, layout::word(addresses).index(index, 3)))
     }
@@ -136,7 +137,12 @@ impl Translator<'_> {
     pub(super) fn fixed_tag(&mut self, len: usize, index: Value) -> Address {
         let outside = self.b.icmp_imm(IntCond::Uge, index, len as i64);
         self.b.trap_if(outside, TrapKind::UndefinedElement.code());
-        layout::word(self.info.layout.fixed_table(len)[0]).index(index, 3)
+        layout::word(self.info.layout.fixed_table(len)[0]).index(self.fixed_index(len, index), 3)
+    }
+
+    fn fixed_index(&mut self, len: usize, index: Value) -> Value {
+        let len = self.b.constant(Type::I32, len as u64);
+        self.confined_index(index, len)
     }
 
     /// Traps unless the fixed table has a function of type `ty` at `index`.

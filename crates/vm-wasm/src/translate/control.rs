@@ -78,6 +78,7 @@ impl<'m> Translator<'m> {
             self.send(depth);
             self.receive(self.frames[depth]);
             self.restate_constants();
+            self.meter();
         }
     }
 

@@ -52,6 +52,9 @@ impl Translator<'_> {
                 address = address.trap(TrapKind::MemoryOutOfBounds.code());
             } else {
                 self.check(index, reach);
+                if self.confined {
+                    return address.index(self.confined_place(index, offset, bytes), 0);
+                }
             }
         }
         match i32::try_from(offset) {

@@ -16,6 +16,7 @@ mod inline;
 mod memory;
 mod objects;
 mod stubs;
+mod untrusted;
 mod visit;
 
 use alloc::boxed::Box;
@@ -135,6 +136,9 @@ struct Translator<'m> {
     interpreted: bool,
     /// Whether a fault catches each access that is out of bounds.
     guarded: bool,
+    /// Whether accesses must stay in bounds under speculation.
+    confined: bool,
+    metered: bool,
     stack: Vec<Value>,
     frames: Vec<Frame<'m>>,
     /// The variables that carry the values of branches, a run for each frame.
@@ -173,6 +177,8 @@ impl<'m> Translator<'m> {
             paused: None,
             interpreted: config.interpret,
             guarded: config.uses_signals(),
+            confined: config.target.env.confine,
+            metered: config.fuel.is_some(),
             stack: Vec::new(),
             frames: Vec::new(),
             carriers: Vec::new(),
@@ -302,6 +308,7 @@ impl<'m> Translator<'m> {
             self.b.set(var, self.b.arg(index));
         }
         self.begin_body(signature.results);
+        self.meter();
     }
 
     #[inline(always)]

@@ -95,6 +95,7 @@ impl Translator<'_> {
         let len = self.table_len(table);
         let outside = self.b.icmp(IntCond::Uge, index, len);
         self.b.trap_if(outside, kind.code());
+        let index = self.confined_index(index, len);
         let base = self.b.load(Type::I64, layout::word(self.info.layout.table(table)));
         Address::new(base).index(index, 3).alias(class::ELEMENTS)
     }

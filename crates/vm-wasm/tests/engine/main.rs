@@ -9,6 +9,7 @@ mod lies;
 mod profiles;
 mod scripts;
 mod stack;
+mod untrusted;
 mod wasi;
 
 use inlay_vm_wasm::{
