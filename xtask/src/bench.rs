@@ -46,6 +46,8 @@ pub struct Options {
 enum Other {
     /// Measure the Java VM beside HotSpot's two compilers
     Java(crate::java::Options),
+    /// Measure what each optimisation gains, and what it costs to compile
+    Passes(crate::passes::Options),
     /// Measure how fast text profiles are read, and how much warm-up they save
     Profiles(crate::profiles::Options),
     /// Measure what each mitigation, the kernel preset and fuel cost
@@ -58,6 +60,7 @@ pub fn run(options: &Options) -> Result<()> {
         Some(Other::Java(options)) => return crate::java::bench(options),
         Some(Other::Profiles(options)) => return crate::profiles::bench(options),
         Some(Other::Hardening(options)) => return crate::hardening::bench(options),
+        Some(Other::Passes(options)) => return crate::passes::bench(options),
         None => {}
     }
     if options.dispatch {

@@ -23,6 +23,19 @@ const JARS: [(&str, &str); 4] = [
 ];
 /// The programs that show one case each, and stay out of the mean.
 const CASES: [&str; 3] = ["FourReceivers", "SharedLoop", "SharedLoopOfLiterals"];
+/// The programs whose argument names one of their loops, with the title of their table.
+pub const LOOPS: [(&str, &str, &str); 2] = [
+    (
+        "ArrayLoops",
+        "Array loops, µs",
+        "prefix histogram sort distance relax sparse reverse interleave count",
+    ),
+    (
+        "ShortLived",
+        "Short-lived objects, µs",
+        "vectors iterators entries closures boxes pairs optionals",
+    ),
+];
 const BATCH_MS: f64 = 100.0;
 const HOTSPOT: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"];
 
@@ -76,13 +89,16 @@ impl AsRef<str> for Row {
 /// `cargo xtask bench java`.
 pub fn bench(options: &Options) -> Result<()> {
     let jdk = Jdk::prepare()?;
-    shell::require(&JARS)?;
     let inlay = Inlay::release()?;
     let (class_path, mut names) = build(&jdk)?;
-    if let Some(unknown) = options.names.iter().find(|name| !names.contains(name)) {
+    let is_named = |name: &str, wanted: &String| name == wanted || program_of(name) == wanted;
+    let is_known = |wanted: &&String| names.iter().any(|name| is_named(name, wanted));
+    if let Some(unknown) = options.names.iter().find(|wanted| !is_known(wanted)) {
         anyhow::bail!("there is no program {unknown}; choose from {}", names.join(", "));
     }
-    names.retain(|name| options.names.is_empty() || options.names.contains(name));
+    names.retain(|name| {
+        options.names.is_empty() || options.names.iter().any(|it| is_named(name, it))
+    });
     let row = |name| Row { name, run_ms: [f64::INFINITY; 3], speed: [0.0; 3] };
     let mut rows: Vec<_> = names.into_iter().map(row).collect();
 
@@ -97,8 +113,8 @@ pub fn bench(options: &Options) -> Result<()> {
             }
             let mut checksums = Vec::new();
             for (engine, command) in commands.iter_mut().enumerate() {
-                let measured =
-                    measure(command.args(["-cp", &class_path, &row.name]), options.batches);
+                command.args(["-cp", &class_path]).args(row.name.split(' '));
+                let measured = measure(command, options.batches);
                 let (checksum, run_ms, speed) = measured.with_context(|| format!("{command:?}"))?;
                 checksums.push(checksum);
                 row.run_ms[engine] = row.run_ms[engine].min(run_ms);
@@ -110,8 +126,11 @@ pub fn bench(options: &Options) -> Result<()> {
     }
 
     println!("\nInlay beside HotSpot 17 on {}: best of {}.", inlay.arch, options.runs);
-    let (cases, programs): (Vec<_>, Vec<_>) =
-        rows.into_iter().partition(|it| CASES.contains(&&*it.name));
+    let mut take = |is_wanted: &dyn Fn(&str) -> bool| {
+        rows.extract_if(.., |row| is_wanted(program_of(&row.name))).collect::<Vec<_>>()
+    };
+    let loops = LOOPS.map(|(program, title, _)| (title, take(&|name| name == program)));
+    let (cases, programs) = (take(&|name| CASES.contains(&name)), take(&|_| true));
     let engines = |rows: &[Row], figures: fn(&Row) -> [f64; 3]| {
         let column = |(title, engine): (&str, usize)| {
             Column::new(title, rows, |row| Some(figures(row)[engine]))
@@ -122,14 +141,24 @@ pub fn bench(options: &Options) -> Result<()> {
         let [inlay, c1, c2] = engines(rows, |row| row.run_ms);
         print!("{}", table(title, rows, &[&inlay, &c1, &c2, &c1.over(&inlay), &c2.over(&inlay)]));
     }
+    for (title, rows) in &loops {
+        let [inlay, c1, c2] = engines(rows, |row| row.run_ms.map(|ms| ms * 1e3));
+        print!("{}", table(title, rows, &[&inlay, &c1, &c2, &inlay.over(&c2)]));
+    }
     let [inlay, c1, c2] = engines(&programs, |row| row.speed);
     let columns = [&inlay, &c1, &c2, &inlay.over(&c1), &inlay.over(&c2)];
     print!("{}", table("Compiling, kB/s", &programs, &columns));
     Ok(())
 }
 
+/// A name without the argument that may follow it.
+pub fn program_of(name: &str) -> &str {
+    name.split(' ').next().unwrap_or(name)
+}
+
 /// Compiles the programs, and returns their class path and names.
-fn build(jdk: &Jdk) -> Result<(String, Vec<String>)> {
+pub fn build(jdk: &Jdk) -> Result<(String, Vec<String>)> {
+    shell::require(&JARS)?;
     announce("compiling the Java and Scala programs");
     let classes = workspace::target_dir()?.join("bench/java");
     std::fs::create_dir_all(&classes)?;
@@ -142,12 +171,18 @@ fn build(jdk: &Jdk) -> Result<(String, Vec<String>)> {
         compiler.args(["-cp", &class_path, "-d"]).arg(&classes).args(own).run()?;
     }
     let names = sources.iter().filter_map(|path| path.file_stem()?.to_str());
-    Ok((class_path, names.filter(|&name| name != "Harness").map(String::from).collect()))
+    let names = names.filter(|&name| name != "Harness").flat_map(|name| {
+        match LOOPS.iter().find(|it| it.0 == name) {
+            Some((_, _, loops)) => loops.split(' ').map(|it| format!("{name} {it}")).collect(),
+            None => vec![name.to_owned()],
+        }
+    });
+    Ok((class_path, names.collect()))
 }
 
 /// Has a program work in batches, and returns its checksum, the CPU milliseconds of one piece of work
 /// in the best batch, and the bytes compiled in a millisecond.
-fn measure(command: &mut Command, batches: NonZeroU32) -> Result<(String, f64, f64)> {
+pub fn measure(command: &mut Command, batches: NonZeroU32) -> Result<(String, f64, f64)> {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let (mut input, output) =

@@ -10,6 +10,7 @@ mod dispatch;
 mod hardening;
 mod inlay;
 mod java;
+mod passes;
 mod profiles;
 mod report;
 mod shell;

@@ -22,6 +22,11 @@ impl<T> Vec<T> {
         if self.0.capacity() - self.0.len() < extra { self.grow(extra) } else { Ok(()) }
     }
 
+    /// Makes room for `extra` more items, and no more.
+    pub fn reserve_exact(&mut self, extra: usize) -> Result<(), OutOfMemory> {
+        self.0.try_reserve_exact(extra).map_err(|_| OutOfMemory)
+    }
+
     #[cold]
     #[inline(never)]
     fn grow(&mut self, extra: usize) -> Result<(), OutOfMemory> {

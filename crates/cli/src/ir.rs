@@ -9,7 +9,7 @@ use inlay_jit::inline::{Location, Names};
 use inlay_jit::interpret::{Host, HostCall, Interpreter, Stop};
 use inlay_jit::text::{self, Literal};
 use inlay_jit::{
-    Builder, CallConv, Compiler, Function, Image, Limits, Module, Opcode, Settings, Shape,
+    Builder, CallConv, Compiler, Function, Image, Limits, Module, Opcode, Passes, Settings, Shape,
     Signature, SourcePos, StackLimit, Symbol, TrapCode,
 };
 use inlay_vm_wasm::Observer;
@@ -52,7 +52,7 @@ impl Unit {
         if common.inlining.record.is_some() || common.inlining.profile.is_some() {
             return Err(Failure::Usage("text IR has no profiles".into()));
         }
-        Journal::new(&common.inlining).finish()?;
+        let mut journal = Journal::new(&common.inlining);
         let mut nobody = |_| {};
         let observe = observer.map_or(&mut nobody as Observer<'_>, |observer| observer);
         let parsed = text::parse(source, &Limits::default());
@@ -82,6 +82,7 @@ impl Unit {
         let (mut builder, mut compiler, mut image) =
             (Builder::new(), Compiler::new(target), Image::new());
         let mut functions = Vec::new();
+        builder.set_passes(common.engine.passes(Passes::ALL));
         let mut add = |module: &mut Module, symbol| -> Result<(), Box<dyn std::error::Error>> {
             let mut kept = Compiled::new(symbol, Default::default());
             let mut keep_pass = |name, function: Option<&Function>| {
@@ -91,6 +92,7 @@ impl Unit {
             keep_pass("parse", module.function(symbol))?;
             if let Some(function) = module.function(symbol).filter(|_| !common.no_opt) {
                 builder.optimize(function)?;
+                journal.add_loops(name(module, symbol), builder.loop_log());
                 module.define(symbol, builder.take())?;
                 observe("optimise");
                 keep_pass("optimise", module.function(symbol))?;
@@ -122,6 +124,7 @@ impl Unit {
                 image.append(*symbol, code).map_err(|error| input.fault(error))?;
             }
         }
+        journal.finish()?;
         let sizes = Sizes {
             inlined: 0,
             functions: symbols.len(),

@@ -32,6 +32,8 @@ pub struct VmOptions {
     /// Run the IR verifier and the register allocator's checker on every function
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    passes: crate::passes::PassOptions,
     /// Write each compilation's inlining decisions to this file, as XML
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
@@ -103,6 +105,7 @@ pub fn respelt_arguments() -> impl Iterator<Item = OsString> {
 impl VmOptions {
     fn config(&self, default_path: &[&str]) -> Outcome<Config> {
         let mut config = Config::new(inlay_vm_java::find_jdk().map_err(failure)?);
+        config.passes = self.passes.apply(config.passes, self.check);
         let entry = |path: PathBuf| if path.as_os_str().is_empty() { ".".into() } else { path };
         config.class_path = match &self.class_path {
             Some(path) => {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use inlay_jit::inline::{Log, Names, XML_END, XML_START};
+use inlay_jit::loops::{self, LoggedLoop};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::InlineOptions;
@@ -35,6 +36,15 @@ impl<'a> Journal<'a> {
         }
         if let Some(trees) = self.trees.as_mut().filter(|_| !log.decisions().is_empty()) {
             *trees += &log.tree(names).to_string();
+        }
+    }
+
+    /// Adds a function of text IR, which has loops but no inlining.
+    pub fn add_loops(&mut self, name: &str, loops: &[LoggedLoop]) {
+        if let Some((_, xml)) = &mut self.xml {
+            // A name in the text form has no character that XML gives a meaning.
+            *xml +=
+                &format!("<compilation method=\"{name}\">\n{}</compilation>\n", loops::xml(loops));
         }
     }
 

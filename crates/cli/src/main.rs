@@ -15,6 +15,7 @@ mod modules;
 mod native;
 mod options;
 mod output;
+mod passes;
 mod printer;
 mod profile;
 mod stats;

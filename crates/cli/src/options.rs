@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use inlay_jit::Host;
+use inlay_jit::{Host, Passes};
 use inlay_vm_wasm::{Bounds, Config};
 
 /// Compiles and runs text IR (.ir), tutorial programs (.tut) and WebAssembly (.wasm, .wat).
@@ -168,6 +168,8 @@ pub struct EngineOptions {
     /// Run the IR verifier and the register allocator's checker on every function
     #[arg(long)]
     pub check: bool,
+    #[command(flatten)]
+    passes: crate::passes::PassOptions,
 }
 
 impl EngineOptions {
@@ -175,6 +177,10 @@ impl EngineOptions {
     pub fn host(&self) -> Host {
         let is_baseline = self.cpu == Some(Cpu::Baseline);
         self.harden.apply(if is_baseline { Host::default() } else { inlay_jit::detect_host() })
+    }
+
+    pub fn passes(&self, usual: Passes) -> Passes {
+        self.passes.apply(usual, self.check)
     }
 
     pub fn config(&self) -> Config {
@@ -188,6 +194,7 @@ impl EngineOptions {
         config.target = self.host();
         config.interpret = self.interpret;
         config.self_check = self.check;
+        config.passes = self.passes(config.passes);
         config
     }
 }

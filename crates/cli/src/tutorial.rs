@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use inlay_jit::ic::Profile;
-use inlay_jit::{Builder, Code, Function, Module, SystemMemory};
+use inlay_jit::{Code, Function, Module, SystemMemory};
 use inlay_vm_tutorial::{Config, Program, Report};
 
 use crate::emit::{Tooled, Wanted};
@@ -52,6 +52,7 @@ pub fn config<'a>(common: &Common, profile: Option<&'a Profile>) -> Config<'a> {
     let mut config = Config::default();
     config.interpret = engine.interpret;
     config.self_check = engine.check;
+    config.passes = engine.passes(config.passes);
     config.target = engine.host();
     config.inline = !inlining.no_inline;
     config.profile = profile;
@@ -146,16 +147,15 @@ pub fn compile(
     }
     let profile = common.inlining.load()?;
     let config = config(common, profile.as_ref());
-    let (mut module, mut builder) = (Module::default(), Builder::new());
+    let mut module = Module::default();
     let mut built = Program::HELPERS.iter().try_for_each(|name| module.declare(name).map(drop));
     let mut observe = |name: &str, function: &Function, _: &Code| {
         if emit == Some(Emit::Ir) {
             let plain = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             let name = format!("m{}.{plain}", module.symbols().len() - Program::HELPERS.len());
             built = built.and_then(|()| {
-                builder.optimize(function)?;
                 let symbol = module.declare(&name)?;
-                module.define(symbol, builder.take())
+                module.define(symbol, function.try_clone()?)
             });
         }
     };
@@ -195,6 +195,7 @@ fn finish(
         ("freed", figures.freed),
         ("osr_entries", figures.osr_entries),
         ("collections", figures.collections),
+        ("rebuilt", figures.rebuilt),
     ] {
         stats.add(key, count);
     }

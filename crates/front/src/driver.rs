@@ -3,7 +3,7 @@
 use inlay_base::{Error, Id, Result};
 use inlay_ic::MethodId;
 use inlay_inline::Entry;
-use inlay_ir::{Block, Resume, Value};
+use inlay_ir::{Block, Reason, Resume, Value};
 
 use crate::bits::members;
 use crate::frame::{Frame, OpenLoop};
@@ -209,6 +209,10 @@ impl Parse<'_> {
         frame.focus(block);
         if placing.is_revisited && self.b.is_reachable() {
             self.mark_position();
+            if placing.loop_size > 0 && self.may_speculate(Reason::PREDICATE) {
+                let state = self.state_before();
+                self.b.anchor(state, Reason::PREDICATE);
+            }
             vm.enter_loop(self, self.site());
             if self.must_watch {
                 self.watch(Resume::Execute);

@@ -10,7 +10,7 @@ use inlay_base::{Error, Limits};
 use inlay_ic::{Counters, MethodId, Profile};
 use inlay_inline::{Assumption, InlineTable, Inliner, Location, Log, Policy};
 use inlay_ir::{Function, Signature};
-use inlay_opt::{Builder, Label};
+use inlay_opt::{Builder, Label, Pass, Passes, Snapshot};
 
 use crate::invoke::Interrupt;
 use crate::parse::Scratch;
@@ -63,6 +63,8 @@ impl<'a> Request<'a> {
 pub struct Parsed<'a> {
     /// The IR.
     pub function: &'a Function,
+    /// With [`Passes::keep_snapshots`], each form that it went through.
+    pub snapshots: &'a [Snapshot],
     /// The chain of methods behind each of its source positions.
     pub table: &'a InlineTable,
     /// What must stay true for the code to be right, in order.
@@ -116,6 +118,16 @@ impl Parser {
         self
     }
 
+    /// Chooses the optimisations, as [`Builder::set_passes`] does.
+    pub fn set_passes(&mut self, passes: Passes) {
+        self.builder.set_passes(passes);
+    }
+
+    /// The counter for [`Passes::bisect`], as [`Builder::transformations`] gives it.
+    pub fn transformations(&self) -> (u32, Option<Pass>) {
+        self.builder.transformations()
+    }
+
     /// Parses a method, and inlines what `policy` asks for. The result stays valid until the next.
     pub fn parse(
         &mut self,
@@ -131,9 +143,11 @@ impl Parser {
         while self.round(vm, policy, request, round)? {
             round += 1;
         }
-        let function = self.builder.finish().map_err(at_root)?;
+        self.builder.finish().map_err(at_root)?;
+        self.inliner.log_loops(self.builder.loop_log()).map_err(|error| at_root(error.into()))?;
         Ok(Parsed {
-            function,
+            function: self.builder.finished().map_err(at_root)?,
+            snapshots: self.builder.snapshots(),
             table: self.inliner.table(),
             assumptions: &self.scratch.assumptions,
             log: self.inliner.log(),

@@ -9,8 +9,9 @@
 //!
 //! A failed attempt leaves no entry, and costs no budget.
 
-use inlay_base::{Error, Id, IdVec, Map, Result};
+use inlay_base::{Error, Id, IdVec, Map, OutOfMemory, Result};
 use inlay_ic::{MethodId, MethodProfile, Profile, State};
+use inlay_ir::loops::LoggedLoop;
 
 use crate::node::{Context, NOWHERE, Node};
 use crate::plan::{Plan, Planned};
@@ -113,6 +114,7 @@ impl Inliner {
         self.table.remove_from(Entry::ROOT);
         self.table.add(node.method, node.size, Default::default())?;
         self.log.decisions.clear();
+        self.log.loops.clear();
         self.log.root = Some(node.method);
         self.spending = Spending { spent: 0, reserved: self.plan.reserved };
         self.entries.clear();
@@ -140,6 +142,11 @@ impl Inliner {
     /// The decisions so far.
     pub fn log(&self) -> &Log {
         &self.log
+    }
+
+    /// Adds the loops of the finished function to the log.
+    pub fn log_loops(&mut self, loops: &[LoggedLoop]) -> Result<(), OutOfMemory> {
+        self.log.loops.extend_from_slice(loops)
     }
 
     /// Moves out the decisions, to keep them past the next compilation.

@@ -2,6 +2,7 @@
 
 use inlay_base::{OutOfMemory, Vec};
 use inlay_ic::MethodId;
+use inlay_ir::loops::LoggedLoop;
 
 use crate::{Binding, Location};
 
@@ -56,17 +57,23 @@ impl Decision {
     }
 }
 
-/// The inlining tree of one compilation.
+/// The inlining tree of one compilation, and its loops.
 #[derive(Debug, Default)]
 pub struct Log {
     pub(crate) root: Option<MethodId>,
     pub(crate) decisions: Vec<Decision>,
+    pub(crate) loops: Vec<LoggedLoop>,
 }
 
 impl Log {
     /// Every decision. Those within an inlined method follow it, one level deeper.
     pub fn decisions(&self) -> &[Decision] {
         &self.decisions
+    }
+
+    /// The loops, in each round of optimising them.
+    pub fn loops(&self) -> &[LoggedLoop] {
+        &self.loops
     }
 
     /// The method that was compiled.
@@ -76,7 +83,8 @@ impl Log {
 
     /// A copy, to keep past the next compilation.
     pub fn try_clone(&self) -> Result<Self, OutOfMemory> {
-        Ok(Self { root: self.root, decisions: Vec::from_slice(&self.decisions)? })
+        let (decisions, loops) = (Vec::from_slice(&self.decisions)?, Vec::from_slice(&self.loops)?);
+        Ok(Self { root: self.root, decisions, loops })
     }
 
     /// How many calls were inlined, trivially or not.

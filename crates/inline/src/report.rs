@@ -83,7 +83,8 @@ impl Log {
         })
     }
 
-    /// One `<compilation>` element, with a `<call>` for each decision, nested as the tree is.
+    /// One `<compilation>` element, with a `<call>` for each decision, nested as the tree is,
+    /// and then a `<loop_tree>` for each round.
     pub fn xml<'a>(&'a self, names: &'a dyn Names) -> impl Display + 'a {
         fmt::from_fn(move |f| {
             let Some(root) = self.root else { return Ok(()) };
@@ -102,7 +103,7 @@ impl Log {
                 write_call(f, decision, names)?;
             }
             close_to(f, open, 0)?;
-            f.write_str("</compilation>\n")
+            writeln!(f, "{}</compilation>", inlay_ir::loops::xml(&self.loops))
         })
     }
 }

@@ -20,6 +20,8 @@ pub struct DepthFirst {
     /// Each reached block, and the rank of the one that it was reached from.
     visits: IdVec<Rank, (Block, Rank)>,
     postorder: Vec<Block>,
+    /// The rank after those of each block's descendants.
+    ends: IdVec<Block, Rank>,
     stack: Vec<(Block, Span)>,
 }
 
@@ -34,6 +36,7 @@ impl DepthFirst {
         target: impl Fn(usize) -> Block,
     ) -> Result<(), OutOfMemory> {
         self.ranks.reset(blocks, Rank::NONE)?;
+        self.ends.reset(blocks, Rank::NONE)?;
         self.visits.clear();
         self.postorder.clear();
         self.stack.clear();
@@ -46,6 +49,7 @@ impl DepthFirst {
             let Some((block, edges)) = self.stack.last_mut() else { return Ok(()) };
             if edges.is_empty() {
                 self.postorder.push(*block)?;
+                self.ends[*block] = self.visits.next_id();
                 self.stack.pop();
             } else {
                 edges.end -= 1;
@@ -57,6 +61,13 @@ impl DepthFirst {
     /// Whether the walk came to `block`.
     pub fn reaches(&self, block: Block) -> bool {
         self.ranks[block] != Rank::NONE
+    }
+
+    /// Whether the walk came to `block` while it was at `above`. An edge to such an ancestor closes
+    /// a cycle.
+    #[inline]
+    pub fn descends(&self, above: Block, block: Block) -> bool {
+        (self.ranks[above]..self.ends[above]).contains(&self.ranks[block])
     }
 
     /// The reached blocks, in the order in which the walk left them.
@@ -173,6 +184,17 @@ impl Dominators {
             self.nodes[rank].ancestor = above.ancestor;
         }
         Ok(self.nodes[start].best)
+    }
+
+    /// The walk that the tree was computed from.
+    pub fn walk(&self) -> &DepthFirst {
+        &self.walk
+    }
+
+    /// Whether every cycle of `body` is entered through one block.
+    pub fn is_reducible(&self, body: &Body) -> bool {
+        let mut closing = body.edges.iter().filter(|edge| self.walk.descends(edge.to, edge.from));
+        closing.all(|edge| self.dominates(edge.to, edge.from))
     }
 
     /// The nearest other block that every path to `block` passes. The entry has none.

@@ -128,7 +128,7 @@ impl Inst {
         self.with(state.index() as u64 | u64::from(reason.0) << 32)
     }
 
-    /// The frame state, if this is a `deopt`, `deopt_if` or `watch`.
+    /// The frame state, if this is a `deopt`, `deopt_if`, `watch` or `anchor`.
     #[inline(always)]
     pub fn state(&self) -> Option<State> {
         matches!(self.op.shape(), Shape::Deopt | Shape::DeoptIf)
@@ -139,6 +139,12 @@ impl Inst {
     #[inline(always)]
     pub fn reason(&self) -> Reason {
         Reason((self.imm >> 32) as u8)
+    }
+
+    /// Whether this stands for an object that exists only once deoptimisation has rebuilt it.
+    #[inline(always)]
+    pub fn is_rebuilt_object(&self) -> bool {
+        self.op == Opcode::SlotAddr && self.ty == Type::Ref
     }
 
     /// Whether the instruction stays even if nothing uses its value.
@@ -155,6 +161,10 @@ impl Inst {
         let ty = self.ty;
         let rule = |holds: bool, cause| if holds { Ok(()) } else { Err(cause) };
         match (self.op.shape(), operands) {
+            (Shape::Slot, [None, None, None]) if ty == Ref => Ok(()),
+            (Shape::Object, [Some(a), None, None]) => {
+                rule(a == Ref && ty == Ref, "the object must be a reference")
+            }
             (Shape::Symbol | Shape::Slot | Shape::GetPinned, [None, None, None]) => {
                 rule(ty == I64, "the result must be an i64")
             }
@@ -164,6 +174,7 @@ impl Inst {
                 | Shape::Param
                 | Shape::Call
                 | Shape::Bare
+                | Shape::Marker
                 | Shape::Deopt
                 | Shape::Return
                 | Shape::Trap,

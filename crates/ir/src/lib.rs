@@ -12,6 +12,7 @@ pub mod eval;
 mod function;
 mod inst;
 pub mod interpret;
+pub mod loops;
 mod memory;
 mod module;
 mod opcode;
@@ -35,6 +36,8 @@ pub use trap::TrapCode;
 pub use types::{CallConv, Signature, Type};
 
 /// Declares a field-less enum whose variants have a name in the text form.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! named_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$doc])*
@@ -71,4 +74,3 @@ macro_rules! named_enum {
         }
     };
 }
-use named_enum;

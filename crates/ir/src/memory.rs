@@ -71,6 +71,13 @@ impl AliasClass {
     pub const ANY: Self = Self(0);
     /// For loads only: the same operands give the same value throughout the function.
     pub const READ_ONLY: Self = Self(u16::MAX);
+
+    /// Whether accesses of the two classes may touch the same bytes. What is read-only may have been
+    /// written before it was first read.
+    #[inline]
+    pub fn may_overlap(self, other: Self) -> bool {
+        self == other || [self, other].iter().any(|&it| it == Self::ANY || it == Self::READ_ONLY)
+    }
 }
 
 /// The fixed part of a load or store. The address is `base + (index << shift) + offset`, modulo

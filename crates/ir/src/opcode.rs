@@ -10,7 +10,8 @@ pub enum Shape {
     Const,
     /// An `i64`; the immediate is a [`Symbol`](crate::Symbol).
     Symbol,
-    /// An `i64`; the immediate is a [`Slot`](crate::Slot).
+    /// An `i64`; the immediate is a [`Slot`](crate::Slot). In a frame state it can be a `ref`, the
+    /// object that deoptimisation rebuilds there.
     Slot,
     /// Any `T`; the immediate is the position among the arguments or the call's results.
     Position,
@@ -60,6 +61,10 @@ pub enum Shape {
     DeoptIf,
     /// The immediate is a [`State`](crate::State) and a [`Reason`](crate::Reason).
     Deopt,
+    /// No operands, and no edges.
+    Marker,
+    /// `a: ref`; the immediate is the VM's number for that kind of object.
+    Object,
     /// No operands.
     Bare,
     /// An integer condition `a`. The first edge is taken if it is not zero, else the second.
@@ -241,6 +246,13 @@ opcodes! {
     /// Reads a pinned register.
     GetPinned = "get_pinned", GetPinned, Reads;
 
+    /// Begins code that does nothing but allocate one object.
+    Allocating = "allocating", Marker, Reads;
+    /// Ends that code, and yields the object.
+    Allocated = "allocated", Object, Reads;
+    /// Lets the optimiser deoptimise here, at the head of a loop, in place of checks within it.
+    Anchor = "anchor", Deopt, Reads;
+
     /// Signed division, towards zero. `MIN / -1` wraps. All divisions trap on a zero divisor.
     SDiv = "sdiv", IntBinary, Traps;
     /// Signed division that also traps on `MIN / -1`.
@@ -300,6 +312,7 @@ impl Opcode {
     pub const fn has_value(self) -> bool {
         !matches!(self.effect(), Effect::Writes | Effect::Ends)
             && !matches!(self, Self::Nop | Self::TrapIf | Self::DeoptIf | Self::Watch)
+            && !matches!(self, Self::Allocating | Self::Anchor)
             || matches!(self, Self::AtomicLoad | Self::AtomicRmw | Self::AtomicCas)
     }
 

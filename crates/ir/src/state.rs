@@ -4,7 +4,7 @@ use core::fmt;
 
 use inlay_base::{Span, id};
 
-use crate::named_enum;
+use crate::{Body, Value, named_enum};
 
 id! {
     /// A frame state.
@@ -23,6 +23,18 @@ named_enum! {
         InCall = "in_call",
         /// Handles the exception that is being thrown.
         Throw = "throw",
+        /// This is no frame, but an object to rebuild before its parent resumes. A VM never gets one
+        /// as a frame.
+        Rebuild = "rebuild",
+    }
+}
+
+impl Resume {
+    /// Whether a frame that does this can be the parent of one that does `child`, or can be used by an
+    /// instruction if there is no child.
+    #[inline]
+    pub fn suits(self, child: Option<Self>) -> bool {
+        (self == Self::InCall) == child.is_some_and(|child| child != Self::Rebuild)
     }
 }
 
@@ -37,6 +49,8 @@ impl Reason {
     pub const UNREACHED: Self = Self(1);
     /// A receiver had a class that the profile never saw.
     pub const RECEIVER: Self = Self(2);
+    /// A check that was moved out of a loop failed.
+    pub const PREDICATE: Self = Self(3);
 
     /// The VM's own reason number `n`. There are 240, and higher numbers share the last.
     pub const fn user(n: u8) -> Self {
@@ -53,7 +67,7 @@ impl Reason {
     }
 
     const FIRST_USER: u8 = 16;
-    const NAMES: [&str; 3] = ["invalidated", "unreached", "receiver"];
+    const NAMES: [&str; 4] = ["invalidated", "unreached", "receiver", "predicate"];
 }
 
 impl fmt::Display for Reason {
@@ -77,9 +91,34 @@ pub struct StateData {
     pub pos: u32,
     /// What the frame does next.
     pub resume: Resume,
-    /// The locals and then the operand stack, in [`Body::lists`](crate::Body::lists). A dead one is
-    /// [`Value::NONE`](crate::Value::NONE).
+    /// The locals and then the operand stack, in [`Body::lists`]. A dead one is
+    /// [`Value::NONE`].
     pub values: Span,
     /// How many of the values are locals.
     pub locals: u32,
+}
+
+impl StateData {
+    /// For an object to rebuild, checks that its one local is the object, and that its stack has the
+    /// offset, size and value of each field.
+    #[inline]
+    pub fn check_object(&self, body: &Body) -> Result<(), &'static str> {
+        if self.resume != Resume::Rebuild {
+            return Ok(());
+        }
+        let (object, fields) = body.list(self.values).split_at(self.locals as usize);
+        let is_field = |field: &[Value]| match *field {
+            [offset, bytes, value] if value != Value::NONE => {
+                body.constant(offset).is_some()
+                    && matches!(body.constant(bytes), Some(1 | 2 | 4 | 8))
+            }
+            _ => false,
+        };
+        match object {
+            _ if self.parent == State::NONE => Err("an object to rebuild needs a parent"),
+            _ if !fields.chunks(3).all(is_field) => Err("a field needs an offset, size and value"),
+            &[it] if body.insts.lookup(it).is_some_and(|it| it.is_rebuilt_object()) => Ok(()),
+            _ => Err("an object to rebuild must be a slot of type ref"),
+        }
+    }
 }

@@ -6,7 +6,7 @@ use inlay_ir::{Access, AliasClass, Inst, Mem, Opcode, Pin, Slot, SlotData, TrapC
 use crate::builder::{Builder, Step};
 
 /// Where a load or store goes, and what may be assumed of it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
     base: Value,
     index: Option<Value>,
@@ -102,17 +102,24 @@ impl Builder {
 
     /// The address of a stack slot, as an `i64`.
     pub fn slot_addr(&mut self, slot: Slot) -> Value {
+        self.slot_constant(Type::I64, slot)
+    }
+
+    /// The address of a slot, or as a reference, the object that deoptimisation rebuilds in it.
+    pub(crate) fn slot_constant(&mut self, ty: Type, slot: Slot) -> Value {
         self.attempt(Value::NONE, |b| {
             if b.func.slots.lookup(slot).is_none() {
                 return Err(b.misuse("slot_addr", "the slot is not one of this function's"));
             }
-            b.address_constant(Opcode::SlotAddr, slot.index() as u64)
+            b.address_constant(Opcode::SlotAddr, ty, slot.index() as u64)
         })
     }
 
     /// The address of a symbol, as an `i64`.
     pub fn symbol_addr(&mut self, symbol: inlay_ir::Symbol) -> Value {
-        self.attempt(Value::NONE, |b| b.address_constant(Opcode::SymbolAddr, symbol.0.into()))
+        self.attempt(Value::NONE, |b| {
+            b.address_constant(Opcode::SymbolAddr, Type::I64, symbol.0.into())
+        })
     }
 
     /// The content of a pinned register, as an `i64`.
@@ -131,8 +138,8 @@ impl Builder {
         });
     }
 
-    fn address_constant(&mut self, op: Opcode, id: u64) -> Step<Value> {
-        self.number_constant(Inst::new(op, Type::I64, []).with(id), 64)
+    fn address_constant(&mut self, op: Opcode, ty: Type, id: u64) -> Step<Value> {
+        self.number_constant(Inst::new(op, ty, []).with(id), 64)
     }
 
     #[inline(always)]

@@ -1,13 +1,14 @@
 //! The builder's state, its errors, and the path that every instruction takes.
 
-use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Span};
+use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Span, Vec};
 use inlay_ir::{
     Block, Body, Function, Inst, Opcode, Signature, SourcePos, State, Type, Value, edit,
 };
 
+use crate::bounds::Checks;
 use crate::control::Control;
-use crate::copy::Copier;
 use crate::number::Numbering;
+use crate::passes::{Gate, Optimizer};
 use crate::vars::Variables;
 
 /// Building has stopped. Unless an allocation failed, the reason is already recorded.
@@ -61,7 +62,7 @@ pub(crate) struct Facts {
 /// let result = b.get(product);
 /// b.ret(&[result]);
 /// let factorial = b.finish()?;
-/// assert_eq!(factorial.blocks.len(), 4);
+/// assert_eq!(factorial.results[..], [I64]);
 /// # Ok::<(), inlay_base::Error>(())
 /// ```
 pub struct Builder {
@@ -72,13 +73,16 @@ pub struct Builder {
     pub(crate) control: Control,
     pub(crate) vars: Variables,
     pub(crate) numbering: Numbering,
-    pub(crate) copier: Copier,
+    pub(crate) checks: Checks,
+    pub(crate) gate: Gate,
+    /// At most one. It is on the heap so that the builder stays small on the stack.
+    pub(crate) optimizer: Vec<Optimizer>,
     /// The block in which each frame state was made.
     pub(crate) state_blocks: IdVec<State, Block>,
     pos: SourcePos,
     limits: Limits,
     max_insts: usize,
-    error: Option<Error>,
+    pub(crate) error: Option<Error>,
 }
 
 const NOT_BEGUN: Error = Error::Invalid { operation: "finish", cause: "no function was begun" };
@@ -104,7 +108,9 @@ impl Builder {
             control: Control::default(),
             vars: Variables::default(),
             numbering: Numbering::default(),
-            copier: Copier::default(),
+            checks: Checks::default(),
+            gate: Gate::default(),
+            optimizer: Vec::new(),
             state_blocks: IdVec::default(),
             pos: SourcePos::default(),
             limits,
@@ -115,6 +121,13 @@ impl Builder {
 
     /// Starts a new function in its entry block. Earlier values, labels and variables become void.
     pub fn begin(&mut self, signature: Signature<'_>) {
+        if let Some(optimizer) = self.optimizer.first_mut() {
+            optimizer.restore(&mut self.func);
+        }
+        self.restart(signature);
+    }
+
+    pub(crate) fn restart(&mut self, signature: Signature<'_>) {
         self.body().clear();
         self.forget();
         self.pos = SourcePos::default();
@@ -134,9 +147,9 @@ impl Builder {
         });
     }
 
-    /// Completes the function, or reports the first error since [`begin`](Self::begin).
+    /// Completes the function and runs the [passes](Self::set_passes), or reports the first error since [`begin`](Self::begin).
     pub fn finish(&mut self) -> Result<&Function> {
-        self.attempt((), Self::complete);
+        self.attempt((), |b| b.complete().and_then(|()| b.run_passes()));
         self.forget();
         match self.error.replace(NOT_BEGUN) {
             None => Ok(&self.func),
@@ -145,6 +158,13 @@ impl Builder {
                 Err(error)
             }
         }
+    }
+
+    /// The function that [`finish`](Self::finish) completed, unless another has been begun.
+    pub fn finished(&self) -> Result<&Function> {
+        let cause = "the function is not finished";
+        let unfinished = Error::Invalid { operation: "finished", cause };
+        (self.error == Some(NOT_BEGUN)).then_some(&self.func).ok_or(unfinished)
     }
 
     /// Moves out the function that [`finish`](Self::finish) completed, to keep it for longer.
@@ -203,6 +223,7 @@ impl Builder {
         self.control.clear();
         self.vars.clear();
         self.state_blocks.clear();
+        self.checks.region = None;
         self.current = Block::NONE;
     }
 

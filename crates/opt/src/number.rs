@@ -12,11 +12,14 @@
 use inlay_base::{Id, OutOfMemory, Vec};
 use inlay_ir::{Access, AliasClass, Block, Inst, Mem, Opcode, Type, Value};
 
+use crate::Pass;
 use crate::builder::{Builder, Step};
 
 const TABLE_BITS: u32 = 12;
 /// Alias classes that agree modulo this are treated as one.
 const CLASSES: usize = 64;
+/// How far back a store looks for one that it overwrites.
+const STORE_REACH: usize = 48;
 
 #[derive(Default)]
 pub(crate) struct Numbering {
@@ -25,11 +28,20 @@ pub(crate) struct Numbering {
     last_store: Vec<Value>,
     last_store_of_any_class: Value,
     last_call: Value,
+    /// The newest `allocating`, until its object is made.
+    pub allocation: Value,
+    /// Arithmetic before this instruction is computed again, to leave a loop its registers.
+    pub floor: Value,
+    /// How many checks and marked allocations the function has.
+    pub checks: u32,
+    pub objects: u32,
 }
 
 impl Numbering {
     pub fn begin(&mut self) -> Result<(), OutOfMemory> {
         (self.last_store_of_any_class, self.last_call) = (Value::new(0), Value::new(0));
+        (self.allocation, self.floor) = (Value::NONE, Value::new(0));
+        (self.checks, self.objects) = (0, 0);
         self.last_store.reset(CLASSES, Value::new(0))?;
         self.table.resize(1 << TABLE_BITS, Value::NONE)
     }
@@ -83,7 +95,8 @@ impl Builder {
         let old = self.numbering.table[key];
         if self.func.insts.lookup(old) == Some(&inst)
             && self.control.dominance.covers(self.facts[old].block)
-            && (self.facts[old].block == self.current || !self.is_cheap(&inst))
+            && (self.facts[old].block == self.current
+                || !self.is_cheap(&inst) && old >= self.numbering.floor)
         {
             return Ok(old);
         }
@@ -108,12 +121,13 @@ impl Builder {
             .is_some_and(|old| old.op == inst.op && old.args == inst.args);
         if !passed || !self.dominates_here(old) {
             self.numbering.table[key] = self.append(inst)?;
+            self.numbering.checks += 1;
         }
         Ok(())
     }
 
     /// Whether an instruction, with or without a value, has run on every path to here.
-    fn dominates_here(&self, inst: Value) -> bool {
+    pub(crate) fn dominates_here(&self, inst: Value) -> bool {
         let after =
             self.func.blocks.partition_point(|block| block.insts.start as usize <= inst.index());
         self.control.dominance.covers(Block::new(after - 1))
@@ -168,6 +182,14 @@ impl Builder {
     }
 
     /// What a load of kind `access` reads where `value` was stored.
+    pub(crate) fn extend(&mut self, value: Value, access: Access) -> Value {
+        if self.is_reachable() {
+            self.attempt(value, |b| b.extend_low(value, access))
+        } else {
+            value
+        }
+    }
+
     fn extend_low(&mut self, value: Value, access: Access) -> Step<Value> {
         let ty = self.facts[value].ty;
         match access {
@@ -188,9 +210,50 @@ impl Builder {
     #[inline]
     pub(crate) fn number_store(&mut self, store: Inst) -> Step<Value> {
         let value = self.append_to(Block::NONE, store, 0)?;
-        self.numbering.table[hash_address(&store)] = value;
+        let old = core::mem::replace(&mut self.numbering.table[hash_address(&store)], value);
+        if old < value && value.index() - old.index() <= STORE_REACH {
+            self.drop_if_overwritten(old, value);
+        }
         self.note_write(value, store.mem().alias);
         Ok(value)
+    }
+
+    /// Removes `old`, if it is a store that nothing can see before the store `new` replaces it.
+    fn drop_if_overwritten(&mut self, old: Value, new: Value) {
+        let (first, last) = (&self.func.insts[old], &self.func.insts[new]);
+        let bytes = |store: &Inst| store.mem().access.bytes(store.ty);
+        let (Mem { alias, trap, .. }, between) = (first.mem(), old.index() + 1..new.index());
+        let can_see = |inst: &Inst| match inst.op {
+            Opcode::Load => inst.must_run() || alias.may_overlap(inst.mem().alias),
+            Opcode::Store => inst.mem().trap.is_some(),
+            _ => inst.must_run() || matches!(inst.op, Opcode::Anchor | Opcode::Allocating),
+        };
+        let is_dead = first.op == Opcode::Store
+            && first.args[..2] == last.args[..2]
+            && (first.imm ^ last.imm) & Mem::ADDRESS_BITS == 0
+            && trap.is_none()
+            && last.mem().trap.is_none()
+            && bytes(first) <= bytes(last)
+            && old.index() >= self.func.blocks[self.current].insts.start as usize
+            && !(**self.func.insts)[between].iter().any(can_see);
+        if is_dead && self.gate.admits(Pass::DeadStores) {
+            self.body().insts[old] = Inst::new(Opcode::Nop, Type::I32, []);
+        }
+    }
+
+    /// Keeps later code from reusing what an allocation computed, which would tie it to that.
+    pub(crate) fn forget_allocation(&mut self) {
+        let first = core::mem::take(&mut self.numbering.allocation);
+        for inst in self.func.insts.get(first.index()..).unwrap_or_default() {
+            let key = match inst.op {
+                Opcode::Load | Opcode::Store => hash_address(inst),
+                Opcode::TrapIf | Opcode::DeoptIf => hash(inst.op, inst.ty, inst.args, 0),
+                op if op.is_constant() => continue,
+                op => hash(op, inst.ty, inst.args, inst.imm),
+            };
+            self.numbering.table[key] = Value::NONE;
+        }
+        self.checks.region = None;
     }
 
     #[inline]

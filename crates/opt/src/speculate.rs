@@ -38,48 +38,56 @@ impl Builder {
                 return Ok(State::NONE);
             }
             if let Some(parent) = frame.parent {
-                b.check_state("frame_state", parent, true)?;
+                b.check_state("frame_state", parent, Some(frame.resume))?;
             }
             let values =
                 Span { start: b.add_list(frame.locals)?.start, end: b.add_list(frame.stack)?.end };
             let FrameState { method, pos, resume, .. } = frame;
             let (parent, locals) = (frame.parent.unwrap_or_default(), frame.locals.len() as u32);
             b.state_blocks.push(b.current)?;
-            Ok(b.body().states.add(StateData { parent, method, pos, resume, values, locals })?)
+            let data = StateData { parent, method, pos, resume, values, locals };
+            b.require("frame_state", data.check_object(&b.func))?;
+            Ok(b.body().states.add(data)?)
         })
     }
 
     /// Deoptimises: hands `state` to the VM, and returns whatever the VM makes of it.
     pub fn deopt(&mut self, state: State, reason: Reason) {
-        self.checked(
-            Inst::new(Opcode::Deopt, Type::I32, []).with_exit(state, reason),
-            |b, inst| {
-                b.check_state("deopt", state, false)?;
-                b.end_block(inst).map(|()| Value::NONE)
-            },
-        );
+        self.exit(Inst::new(Opcode::Deopt, Type::I32, []).with_exit(state, reason));
     }
 
     /// Deoptimises if the integer `condition` is not zero.
     pub fn deopt_if(&mut self, condition: Value, state: State, reason: Reason) {
-        let inst = Inst::new(Opcode::DeoptIf, Type::I32, [condition]).with_exit(state, reason);
-        self.checked(inst, |b, inst| {
-            b.check_state("deopt_if", state, false)?;
-            b.leave_if(inst, Opcode::Deopt)
-        });
+        self.exit(Inst::new(Opcode::DeoptIf, Type::I32, [condition]).with_exit(state, reason));
     }
 
     /// Deoptimises here once the code has been invalidated. Put one at the entry, and one after each
     /// call that can break an assumption of the code.
     pub fn watch(&mut self, state: State) -> Watch {
-        let inst = Inst::new(Opcode::Watch, Type::I32, []).with_exit(state, Reason::INVALIDATED);
-        let mut watch = Watch::default();
+        let inst = Inst::new(Opcode::Watch, Type::I32, []);
+        Watch(self.exit(inst.with_exit(state, Reason::INVALIDATED)))
+    }
+
+    /// Right after a loop's label, lets the optimiser check ahead that guards in the loop will pass,
+    /// and deoptimise to `state` if they may not. That can happen even though no guard would have
+    /// failed, so compile without this after it has.
+    pub fn anchor(&mut self, state: State, reason: Reason) {
+        self.exit(Inst::new(Opcode::Anchor, Type::I32, []).with_exit(state, reason));
+    }
+
+    /// Adds any instruction that has a frame state. Gives it, if it is a watch and can be reached.
+    pub(crate) fn exit(&mut self, inst: Inst) -> Value {
+        let mut added = Value::NONE;
         self.checked(inst, |b, inst| {
-            b.check_state("watch", state, false)?;
-            watch.0 = b.append(inst)?;
-            Ok(watch.0)
+            b.check_state(inst.op.name(), inst.state().unwrap_or_default(), None)?;
+            match inst.op {
+                Opcode::Deopt => b.end_block(inst)?,
+                Opcode::DeoptIf => b.leave_if(inst, Opcode::Deopt).map(drop)?,
+                _ => added = b.append(inst)?,
+            }
+            Ok(added)
         });
-        watch
+        added
     }
 
     /// Removes a watch of this function, for code that turned out to assume nothing.
@@ -97,13 +105,18 @@ impl Builder {
         self.state_blocks.lookup(state).is_some_and(|&block| self.control.dominance.covers(block))
     }
 
-    fn check_state(&mut self, operation: &'static str, state: State, is_parent: bool) -> Step {
+    fn check_state(
+        &mut self,
+        operation: &'static str,
+        state: State,
+        child: Option<Resume>,
+    ) -> Step {
         let rule = match self.state_blocks.lookup(state) {
             None => Err("the frame state is missing"),
             Some(_) if !self.has_state(state) => {
                 Err("the frame state is not made on every path to here")
             }
-            _ if (self.func.states[state].resume == Resume::InCall) != is_parent => {
+            _ if !self.func.states[state].resume.suits(child) => {
                 Err("every frame but the innermost, and no other, must be in a call")
             }
             _ => Ok(()),

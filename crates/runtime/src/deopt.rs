@@ -9,7 +9,7 @@ use inlay_inline::Location;
 use inlay_ir::{Reason, Resume, Type};
 
 use crate::walk::{Frame, register};
-use crate::{CodeCache, CodeId, CodeMemory, Host, InstallError, Thrown, VmContext};
+use crate::{CodeCache, CodeId, CodeMemory, Host, InstallError, Thread, Thrown, VmContext};
 
 /// A live value of a deoptimised frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,16 +26,23 @@ pub struct Typed {
 /// to the end of the outermost, and [`finish`](Self::finish).
 #[derive(Debug)]
 pub struct Deopt<'a> {
-    dump: NonNull<Dump>,
-    frame: Frame<'a>,
-    exit: metadata::Exit<'a>,
+    pub(crate) dump: NonNull<Dump>,
+    pub(crate) frame: Frame<'a>,
+    pub(crate) exit: metadata::Exit<'a>,
 }
 
 /// Shows that a [`Deopt`] has been given its results.
 #[derive(Debug)]
 pub struct Finished(());
 
-impl Deopt<'_> {
+impl<'a> Deopt<'a> {
+    /// The deoptimisation that the thread's newest helper was called for, if it was.
+    pub(crate) fn newest(thread: &'a Thread) -> Option<Self> {
+        let mut segment = thread.segments().next()?;
+        let frame = segment.next()?;
+        Some(Self { dump: segment.dump, exit: frame.site.exit.clone()?, frame })
+    }
+
     /// Which speculation failed.
     pub fn reason(&self) -> Reason {
         self.exit.reason
@@ -70,7 +77,7 @@ impl Deopt<'_> {
     }
 
     #[inline]
-    fn read(&self, Located { ty, location }: Located) -> Typed {
+    pub(crate) fn read(&self, Located { ty, location }: Located) -> Typed {
         let bits = match location {
             Place::Constant(bits) => bits,
             Place::FrameAddress(offset) => self.frame.word(offset) as u64,
@@ -180,15 +187,14 @@ impl<M: CodeMemory> CodeCache<M> {
     {
         let unnamed = InstallError::Malformed("the settings name no deoptimisation stub");
         let symbol = settings.deopt_stub.ok_or(unnamed)?;
-        self.install_stub(compiler, settings, symbol, move |vm: &mut V, dump: NonNull<Dump>| {
-            let frame = vm.thread().segments().flatten().next();
-            // SAFETY: the frame borrows only from its code's record, which is not freed while the
-            // frame is on the stack, and the helper cannot keep it for longer.
-            let frame =
-                unsafe { core::mem::transmute::<Option<Frame<'_>>, Option<Frame<'_>>>(frame) };
+        self.install_stub(compiler, settings, symbol, move |vm: &mut V, _: NonNull<Dump>| {
             let deopt =
-                frame.and_then(|frame| Some(Deopt { dump, exit: frame.site.exit.clone()?, frame }));
-            helper(vm, deopt.expect("only a deoptimisation may call its stub")).map(drop)
+                Deopt::newest(vm.thread()).expect("only a deoptimisation may call its stub");
+            // SAFETY: it borrows only from its code's record, which is not freed while the frame is
+            // on the stack, and the helper cannot keep it for longer.
+            let mut deopt = unsafe { core::mem::transmute::<Deopt<'_>, Deopt<'_>>(deopt) };
+            deopt.rebuild_objects(vm)?;
+            helper(vm, deopt).map(drop)
         })
     }
 }

@@ -26,6 +26,7 @@ mod image;
 #[cfg(feature = "std")]
 mod local_catch;
 mod memory;
+mod rebuild;
 mod space;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod system;

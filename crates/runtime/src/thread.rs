@@ -10,11 +10,22 @@ use inlay_ir::Pin;
 
 use crate::cache::Common;
 use crate::walk::{self, Frame, Segment};
+use crate::{Deopt, Thrown};
 
 /// The state that a VM keeps for one thread. While compiled code runs, [`Pin::P0`] points to it.
 pub trait VmContext {
     /// The thread, which is a field of the context.
     fn thread(&mut self) -> &mut Thread;
+
+    /// Makes an object that compiled code did without, because that code is deoptimising. `kind` is
+    /// what the VM gave to `Builder::allocated`, and the result is a reference to an object as the
+    /// code before that would have left it. The runtime then stores its fields.
+    ///
+    /// This may collect, but must not run compiled code. If it throws, the exception leaves the whole
+    /// compiled function.
+    fn allocate(&mut self, kind: u64) -> Result<u64, Thrown> {
+        panic!("the VM marks its allocations, but cannot make an object of kind {kind}")
+    }
 }
 
 /// An exit in progress. It lies in the frame of the function that calls the helper.
@@ -36,6 +47,8 @@ pub struct Thread {
     pub(crate) pins: [u64; Pin::ALL.len()],
     /// How many registers the running code pins.
     pub(crate) pinned: usize,
+    /// Whether the newest frame is deoptimising, and its values are roots while its objects are made.
+    pub(crate) is_rebuilding: bool,
 }
 
 // SAFETY: the links lead only to frames that wait for a helper, so whoever holds the thread has them
@@ -44,7 +57,8 @@ unsafe impl Send for Thread {}
 
 impl Thread {
     pub(crate) fn new(common: Shared<Common>, report: Shared<AtomicU64>) -> Self {
-        Self { common, report, newest: None, depth: 0, pins: Default::default(), pinned: 0 }
+        let (newest, depth, pins, pinned, is_rebuilding) = Default::default();
+        Self { common, report, newest, depth, pins, pinned, is_rebuilding }
     }
 
     /// What compiled code last had in a pinned register, or what [`Self::set_pin`] put there since.
@@ -80,6 +94,12 @@ impl Thread {
     pub fn roots(&mut self, mut visit: impl FnMut(&mut u64)) {
         // SAFETY: the exclusive borrow keeps everything else from the frames.
         self.segments().for_each(|segment| unsafe { walk::roots(segment, &mut visit) });
+        if self.is_rebuilding
+            && let Some(deopt) = Deopt::newest(self)
+        {
+            // SAFETY: likewise.
+            unsafe { deopt.roots(&mut visit) };
+        }
     }
 
     /// Tells the cache which code this thread is in, so that it can

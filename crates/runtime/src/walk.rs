@@ -67,7 +67,7 @@ impl<'a> Frame<'a> {
 /// The frames from a runtime stub's caller down to the entry stub, inclusive.
 pub(crate) struct Segment<'a> {
     root: &'a Root,
-    dump: NonNull<Dump>,
+    pub dump: NonNull<Dump>,
     /// The next frame's return address, and the end of the stack arguments that it passed.
     next: Option<(usize, usize)>,
     depth: usize,

@@ -8,7 +8,7 @@ use inlay_ir::verify::Verifier;
 use inlay_ir::{Function, Module, Symbol, text};
 use inlay_jit::aarch64::{self, Aarch64};
 use inlay_jit::x86_64::{self, X86_64};
-use inlay_jit::{Builder, Environment, Indirect, Reg, RegSet, Target, detect_host};
+use inlay_jit::{Builder, Environment, Indirect, Passes, Reg, RegSet, Target, detect_host};
 
 use crate::contract::Outcome;
 use crate::{compile, interpret};
@@ -135,7 +135,14 @@ pub fn hardened<T: Target>(target: T, variant: u16) -> T {
 
 /// A module with the same symbols, and an optimised copy of each function.
 pub fn optimized(module: &Module) -> Result<Module, String> {
+    optimized_with(module, Passes::ALL)
+}
+
+/// As [`optimized`], with only these passes. The verifier runs after each.
+pub fn optimized_with(module: &Module, mut passes: Passes) -> Result<Module, String> {
     let mut builder = Builder::default();
+    passes.verify = true;
+    builder.set_passes(passes);
     map_functions(module, |_, function| Ok(Some(builder.optimize(function)?.try_clone()?)))
 }
 

@@ -4,7 +4,7 @@ use inlay_ir::{Inst, Module, Opcode, Symbol};
 use inlay_jit::{Code, Compiler, Settings, StackLimit, Target};
 
 use crate::check::{Failure, expected, optimized, stage, within};
-use crate::contract::needs_vm;
+use crate::contract::{Outcome, needs_vm};
 
 /// The code of each function of a module, in order.
 pub(crate) type Codes = Vec<(Symbol, Code)>;
@@ -64,24 +64,34 @@ fn positions_agree(code: &Code) -> bool {
 
 /// Compiles the module as it is and optimised, and runs both if `native` says that this
 /// machine can. Only Linux has the means to run them.
-#[cfg_attr(not(target_os = "linux"), allow(unused))]
 pub(crate) fn check<T: Target + std::fmt::Debug>(
     target: T,
     native: bool,
     module: &Module,
     variant: u16,
 ) -> Result<(), Failure> {
-    let (expected, settings) = (expected(module)?, settings(module, variant));
-    let better = stage("optimising", || optimized(module))?;
-    for (form, module) in [("plain", module), ("optimised", &better)] {
-        let name = |verb| format!("{verb} the {form} form for {target:?}");
-        let codes = stage(&name("compiling"), || compile(target, module, &settings))?;
-        #[cfg(target_os = "linux")]
-        if native {
-            stage(&name("running"), || {
-                crate::native::run(module, &codes, &settings, *target.env())?.check(&expected)
-            })?;
-        }
+    let (expected, better) = (expected(module)?, stage("optimising", || optimized(module))?);
+    let forms = [("plain", module), ("optimised", &better)];
+    forms.into_iter().try_for_each(|form| check_form(target, native, form, variant, &expected))
+}
+
+/// As [`check`], for one named form of a module.
+#[cfg_attr(not(target_os = "linux"), allow(unused))]
+pub(crate) fn check_form<T: Target + std::fmt::Debug>(
+    target: T,
+    native: bool,
+    (form, module): (&str, &Module),
+    variant: u16,
+    expected: &Outcome,
+) -> Result<(), Failure> {
+    let settings = settings(module, variant);
+    let name = |verb| format!("{verb} the {form} form for {target:?}");
+    let codes = stage(&name("compiling"), || compile(target, module, &settings))?;
+    #[cfg(target_os = "linux")]
+    if native {
+        stage(&name("running"), || {
+            crate::native::run(module, &codes, &settings, *target.env())?.check(expected)
+        })?;
     }
     Ok(())
 }

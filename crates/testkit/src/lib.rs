@@ -14,6 +14,7 @@ pub mod contract;
 mod dice;
 mod driver;
 mod generate;
+pub mod loops;
 #[cfg(target_os = "linux")]
 mod native;
 mod oracle;

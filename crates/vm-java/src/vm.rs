@@ -46,6 +46,8 @@ pub struct Config {
     /// Whether to run the IR verifier and the register allocator's checker, and to warn of a method
     /// that fails to compile.
     pub self_check: bool,
+    /// The optimisations; by default, all.
+    pub passes: inlay_jit::Passes,
     /// What to do far more often than is needed.
     pub stress: Stress,
     /// What takes the log, with names and offsets in the bytecode.
@@ -82,6 +84,7 @@ impl Config {
             threshold: 500,
             inline: true,
             self_check: false,
+            passes: inlay_jit::Passes::ALL,
             stress: Stress::default(),
             log: None,
             profile: None,

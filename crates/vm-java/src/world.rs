@@ -61,7 +61,7 @@ pub fn compile_world<T: Target + Send>(
                 format!("it has {} classes, so none is number {}", names.len(), range.start());
             return Err(Error::file(jar, cause));
         }
-        let mut pipeline = Pipeline::new(target, vm.config.self_check);
+        let mut pipeline = Pipeline::new(target, &vm.config);
         let mut linked = Map::default();
         for (number, name) in (1..=*range.end()).zip(&names) {
             let class = vm.load(name);

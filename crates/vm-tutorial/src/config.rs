@@ -2,7 +2,7 @@
 
 use inlay_jit::debug::Debugger;
 use inlay_jit::ic::Profile;
-use inlay_jit::{Host, Limits};
+use inlay_jit::{Host, Limits, Passes};
 
 /// How to run a program.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,8 @@ pub struct Config<'a> {
     pub self_check: bool,
     /// Is told of all compiled code.
     pub debugger: Option<&'static dyn Debugger>,
+    /// The optimisations; by default, all.
+    pub passes: Passes,
     /// Which rare events to make common.
     pub stress: Stress,
     /// How much of the caller's stack the program's calls may use; by default 256 KiB. The stack
@@ -51,6 +53,7 @@ impl Default for Config<'_> {
             log: false,
             self_check: false,
             debugger: None,
+            passes: Passes::ALL,
             stress: Stress::default(),
             stack_bytes: 256 << 10,
             heap_bytes: 256 << 20,

@@ -82,4 +82,6 @@ pub struct Stats {
     pub osr_entries: usize,
     /// The garbage collections.
     pub collections: usize,
+    /// Objects that compiled code did without, and that deoptimisation had to make.
+    pub rebuilt: usize,
 }

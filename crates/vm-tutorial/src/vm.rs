@@ -54,6 +54,15 @@ impl VmContext for Vm<'_> {
     fn thread(&mut self) -> &mut Thread {
         &mut self.jit.thread
     }
+
+    fn allocate(&mut self, header: u64) -> Outcome<u64> {
+        let (class, slots) = (ClassId(header as u32), (header >> 32) as usize);
+        self.reserve(slots)?;
+        let object = self.context.heap.allocate(class, slots);
+        self.context.heap.slots(object).fill(0);
+        self.report.stats.rebuilt += 1;
+        Ok(object.0)
+    }
 }
 
 impl Program {

@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use inlay_jit::{CodeMemory, Host, Pin, Settings, StackLimit, Symbol, Target};
+use inlay_jit::{CodeMemory, Host, Passes, Pin, Settings, StackLimit, Symbol, Target};
 
 use crate::module::layout;
 use crate::store::Builtin;
@@ -33,6 +33,8 @@ pub struct Config {
     pub interpret: bool,
     /// Whether to run the IR verifier and the register allocator's checker on every function.
     pub self_check: bool,
+    /// The optimisations. The default is [`Self::PASSES`].
+    pub passes: Passes,
     /// The most stack that a call may use, if the thread has that much. The default is 8 MiB.
     pub max_stack_bytes: usize,
     /// The most pages that one memory may have. The default is 65,536, which is 4 GiB.
@@ -51,6 +53,7 @@ impl Default for Config {
             target: inlay_jit::detect_host(),
             interpret: false,
             self_check: false,
+            passes: Self::PASSES,
             max_stack_bytes: 8 << 20,
             max_memory_pages: 1 << 16,
             max_table_elements: 1 << 24,
@@ -60,6 +63,9 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The optimisations that earn their time on code that a compiler has already optimised.
+    pub const PASSES: Passes = Passes::ALL;
+
     /// The settings for compiling a function that [`translate`](crate::translate()) made.
     pub fn settings(&self, function: &inlay_jit::Function) -> Settings {
         let mut settings = Settings::default();

@@ -110,6 +110,8 @@ impl<T: Target> Writer<'_, T> {
                 (Some(reg), _) => Location::Register(reg),
                 (_, None) => Location::Stack(self.slot_of(found)),
                 (_, Some(Source::Bits(bits))) => Location::Constant(bits),
+                // An object is rebuilt into its slot before anything reads the frames.
+                (_, Some(Source::FrameAddr(offset))) if ty == Type::Ref => Location::Stack(offset),
                 (_, Some(Source::FrameAddr(offset))) => Location::FrameAddress(offset),
                 (_, Some(_)) => Location::Stack(symbols.next()?),
             };

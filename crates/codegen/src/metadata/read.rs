@@ -203,9 +203,9 @@ struct Progress<'a> {
 impl<'a> Progress<'a> {
     #[inline]
     fn read(bytes: &mut Reader<'a>, base: u32, pos: u32) -> Self {
-        let head = bytes.number();
-        let resume = Resume::ALL[head as usize & 3];
-        Self { base, pos, resume, stack: Values::take(bytes, head >> 2) }
+        let (head, kinds) = (bytes.number(), Resume::ALL.len() as u32);
+        let resume = Resume::ALL[(head % kinds) as usize];
+        Self { base, pos, resume, stack: Values::take(bytes, head / kinds) }
     }
 }
 

@@ -185,7 +185,6 @@ impl Writer {
 }
 
 fn put_stack(out: &mut Vec<u8>, frame: FrameEntry<'_>) -> Written {
-    const { assert!(Resume::ALL.len() == 4) };
-    put(out, (frame.stack.len() as u64) << 2 | frame.resume as u64)?;
+    put(out, frame.stack.len() as u64 * Resume::ALL.len() as u64 + frame.resume as u64)?;
     put_values(out, frame.stack)
 }

@@ -48,6 +48,9 @@ pub fn with_parsed<T>(
 ) -> T {
     let (mut parser, mut toy, default) =
         (Parser::new(), Toy::new(program), DefaultPolicy::default());
+    let mut passes = inlay_opt::Passes::ALL;
+    passes.keep_snapshots = true;
+    parser.set_passes(passes);
     (toy.declared, toy.closure) = (options.declared, options.closure);
     let mut request = Request::new(MethodId(0), SIGNATURE);
     (request.profile, request.history) = (options.profile, options.history);
@@ -101,13 +104,8 @@ fn a_local_that_a_loop_leaves_alone_keeps_its_class() {
     let program = loop_over(vec![Load(3), Load(2), Virtual(0), Store(2)]);
     assert_eq!(decisions(&program, Options::default()), ["m2 exact inlined: tiny"]);
     // Only the fuel and the sum go round.
-    assert_eq!(
-        with_parsed(&program, Options::default(), |parsed, _| count(
-            parsed.function,
-            Opcode::Param
-        )),
-        2
-    );
+    let as_built = |parsed: Parsed<'_>, _: &Toy<'_>| count(&parsed.snapshots[0].1, Opcode::Param);
+    assert_eq!(with_parsed(&program, Options::default(), as_built), 2);
 }
 
 #[test]

@@ -155,6 +155,7 @@ impl<'p, 'f> Printer<'p, 'f> {
             Opcode::Const if implied == Some(inst.ty) => write!(self.f, "{literal}"),
             Opcode::Const => write!(self.f, "{literal}:{}", inst.ty),
             Opcode::SymbolAddr => self.symbol(inst.symbol()),
+            _ if inst.is_rebuilt_object() => write!(self.f, "{}:ref", inst.slot()),
             Opcode::SlotAddr => write!(self.f, "{}", inst.slot()),
             _ => write!(self.f, "{}", self.names[value]),
         }
@@ -245,10 +246,11 @@ impl<'p, 'f> Printer<'p, 'f> {
                 let state = self.states[inst.state().unwrap_or_default()];
                 match inst.op {
                     Opcode::Watch => write!(self.f, " {state}"),
-                    Opcode::Deopt => write!(self.f, " {state}, {}", inst.reason()),
+                    Opcode::Deopt | Opcode::Anchor => write!(self.f, " {state}, {}", inst.reason()),
                     _ => write!(self.f, ", {state}, {}", inst.reason()),
                 }
             }
+            Shape::Object => write!(self.f, ", {}", inst.imm),
             Shape::Bare => self.list([" ", ""], self.body.edges_out(block), Self::edge),
             Shape::Branch => self.list([", ", ""], self.body.edges_out(block), Self::edge),
             Shape::Switch => self.table(block, inst),

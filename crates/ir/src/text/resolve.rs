@@ -44,7 +44,9 @@ impl<'a> Lowering<'_, 'a> {
                 value.ok_or("this value's definition does not dominate its use").at(at)?
             }
             (_, Some(&Meaning::Slot(slot))) => {
-                self.constant(address(Opcode::SlotAddr, slot.index() as u64), at)?
+                let address = address(Opcode::SlotAddr, slot.index() as u64);
+                let ty = ty.filter(|&ty| ty == Type::Ref).unwrap_or(Type::I64);
+                self.constant(Inst { ty, ..address }, at)?
             }
             (_, Some(Meaning::State(_))) => return Err(Fault::new(at, "a state is not a value")),
             (Kind::Symbol, _) => {
@@ -188,6 +190,7 @@ impl<'a> Lowering<'_, 'a> {
             Shape::Store => known[2],
             Shape::Load => None,
             Shape::GetPinned => Some(Type::I64),
+            Shape::Object => Some(Type::Ref),
             _ => Some(Type::I32),
         });
         let mut types = [None; 3];

@@ -90,6 +90,7 @@ impl Verifier {
             let dominates = earlier && self.dominators.dominates(self.homes[operand], here);
             rule(dominates, "an operand's definition does not dominate this use")?;
         }
+        rule(!body.insts[operand].is_rebuilt_object(), "only a frame state can use this object")?;
         Ok(body.ty(operand))
     }
 
@@ -189,7 +190,7 @@ fn immediate_fits(body: &Body, inst: &Inst) -> bool {
         Shape::Trap | Shape::TrapIf => {
             inst.imm == u64::from(inst.trap_code().to_byte()) && inst.trap_code().is_assigned()
         }
-        Shape::Position | Shape::Param | Shape::Return | Shape::Switch => true,
+        Shape::Position | Shape::Param | Shape::Return | Shape::Switch | Shape::Object => true,
         Shape::IntUnary
         | Shape::IntBinary
         | Shape::Shift
@@ -199,6 +200,7 @@ fn immediate_fits(body: &Body, inst: &Inst) -> bool {
         | Shape::Select
         | Shape::Confine
         | Shape::Bare
+        | Shape::Marker
         | Shape::Branch => inst.imm == 0,
     }
 }

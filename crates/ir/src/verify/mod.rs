@@ -107,6 +107,17 @@ impl Verifier {
         self.check_insts(body)?;
         Ok(())
     }
+
+    /// Checks what a pass has made of a function, which must not have gained an irreducible loop.
+    pub fn verify_after_pass(
+        &mut self,
+        body: &Body,
+        was_reducible: bool,
+    ) -> Result<(), VerifyError> {
+        self.verify(body)?;
+        let kept = !was_reducible || self.dominators.is_reducible(body);
+        Ok(rule(kept, "a pass made an irreducible loop").map_err(Violation::in_function)?)
+    }
 }
 
 /// The outcome of checking rules whose place the caller knows.

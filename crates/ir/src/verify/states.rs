@@ -6,7 +6,7 @@
 use inlay_base::{Id, OutOfMemory};
 
 use super::{Checked, Verifier, rule, slice};
-use crate::{Body, Opcode, Resume, State, Value};
+use crate::{Body, Opcode, State, Value};
 
 const RESUME: &str = "every frame but the innermost, and no other, must be in a call";
 
@@ -23,7 +23,7 @@ impl Verifier {
     /// Checks that the instruction `user` may use `state`.
     pub(super) fn check_state(&self, body: &Body, user: Value, state: State) -> Checked {
         let last = self.last_values[state]?;
-        rule(body.states[state].resume != Resume::InCall, RESUME)?;
+        rule(body.states[state].resume.suits(None), RESUME)?;
         last.map_or(Ok(()), |value| self.operand(body, user, value).map(drop))
     }
 
@@ -31,10 +31,11 @@ impl Verifier {
         let data = &body.states[state];
         let values = slice(&body.lists, data.values)?;
         rule(data.locals as usize <= values.len(), "a frame has more locals than values")?;
+        data.check_object(body)?;
         let mut last = None;
         if let Some(parent) = data.parent.some() {
             rule(parent < state, "a frame's parent must have a lower number")?;
-            rule(body.states[parent].resume == Resume::InCall, RESUME)?;
+            rule(body.states[parent].resume.suits(Some(data.resume)), RESUME)?;
             last = self.last_values[parent]?;
         }
         for value in values.iter().filter_map(|value| value.some()) {

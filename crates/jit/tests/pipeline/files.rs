@@ -12,7 +12,8 @@ use inlay_jit::interpret::{Interpreter, Stop};
 use inlay_jit::text::Literal;
 use inlay_jit::x86_64::X86_64;
 use inlay_jit::{
-    Compiler, Host, Module, Settings, Symbol, Target, TrapCode, Type, detect_host, eval,
+    Compiler, Host, Module, Pass, Passes, Settings, Symbol, Target, TrapCode, Type, detect_host,
+    eval,
 };
 
 use crate::native::{DEOPT_STUB, Native, checked_settings, compile, compile_everywhere, parse};
@@ -146,7 +147,10 @@ fn declared_name(line: &str) -> Option<&str> {
 
 fn regenerate(source: &str) -> String {
     let input = &parse(source);
-    let optimized = &inlay_testkit::check::optimized(input).unwrap();
+    let left_out = source.lines().filter_map(|line| line.strip_prefix("; without "));
+    let left_out = left_out.flat_map(str::split_whitespace).map(|it| Pass::from_name(it).unwrap());
+    let passes = left_out.fold(Passes::ALL, Passes::without);
+    let optimized = &inlay_testkit::check::optimized_with(input, passes).unwrap();
     // The interpreter refuses a run that calls an external, so any address will do.
     let externals =
         input.symbols().filter_map(|symbol| Some((input.name(symbol)?, std::ptr::null())));

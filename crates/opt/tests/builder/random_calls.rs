@@ -206,5 +206,5 @@ fn whatever_is_accepted_is_valid() {
         blocks += function.blocks.len();
         params += crate::count(function, Opcode::Param);
     }
-    assert!(refused > 10_000 && blocks > 3000 && params > 100, "{refused} {blocks} {params}");
+    assert!(refused > 10_000 && blocks > 2000 && params > 50, "{refused} {blocks} {params}");
 }

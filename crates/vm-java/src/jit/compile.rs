@@ -25,11 +25,13 @@ pub struct Pipeline<T: Target> {
 }
 
 impl<T: Target> Pipeline<T> {
-    pub fn new(target: T, self_check: bool) -> Self {
+    pub fn new(target: T, config: &crate::Config) -> Self {
         let mut settings = Settings::default();
-        (settings.pinned, settings.safepoints, settings.self_check) = (1, true, self_check);
+        (settings.pinned, settings.safepoints, settings.self_check) = (1, true, config.self_check);
         settings.deopt_stub = Some(Helper::Deoptimize.symbol());
-        let (parser, compiler) = (Parser::new().keeping_analyses(u8::MAX), Compiler::new(target));
+        let (mut parser, compiler) =
+            (Parser::new().keeping_analyses(u8::MAX), Compiler::new(target));
+        parser.set_passes(config.passes);
         Self { parser, compiler, settings, history: History::default() }
     }
 

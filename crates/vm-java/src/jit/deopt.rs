@@ -101,7 +101,7 @@ impl Vm {
             }
         }
         match state.resume {
-            Resume::Execute => {}
+            Resume::Execute | Resume::Rebuild => {}
             Resume::InCall | Resume::AfterCall => frame.position.set(position + 1),
             Resume::Throw => return Err(self.take_abrupt()),
         }

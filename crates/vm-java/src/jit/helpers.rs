@@ -62,6 +62,15 @@ impl VmContext for Pinned {
         // SAFETY: as in `ThreadCell::with`.
         unsafe { &mut *self.vm().compiled.0.get() }.as_mut().expect("the compiler has started")
     }
+
+    /// The kind has a class id in its low half, and an array's length in the other.
+    fn allocate(&mut self, kind: u64) -> std::result::Result<u64, Thrown> {
+        let (vm, class) = (self.vm(), self.vm().class(kind as u32));
+        let is_array = class.element.is_some();
+        let object =
+            if is_array { vm.new_array(class, (kind >> 32) as i32) } else { vm.new_object(class) };
+        vm.deliver(object).map(|object| object.0)
+    }
 }
 
 impl Vm {
@@ -119,10 +128,8 @@ fn interpret(pinned: &mut Pinned, exit: &mut Exit) -> Served {
 }
 
 fn new(pinned: &mut Pinned, exit: &mut Exit) -> Served {
-    let (vm, class) = (pinned.vm(), pinned.vm().class(exit.arg(0)));
-    let is_array = class.element.is_some();
-    let object = if is_array { vm.new_array(class, exit.arg(1)) } else { vm.new_object(class) };
-    vm.deliver(object).map(|object| exit.set_result(0, object.0))
+    let kind = u64::from(exit.arg::<u32>(1)) << 32 | u64::from(exit.arg::<u32>(0));
+    pinned.allocate(kind).map(|object| exit.set_result(0, object))
 }
 
 fn new_arrays(pinned: &mut Pinned, exit: &mut Exit) -> Served {

@@ -102,7 +102,7 @@ impl Jit {
 impl Vm {
     /// Turns the compiler on. This comes before any class is loaded.
     pub fn start_jit(&self) -> Result {
-        let mut pipeline = Pipeline::new(inlay_jit::detect_host(), self.config.self_check);
+        let mut pipeline = Pipeline::new(inlay_jit::detect_host(), &self.config);
         // SAFETY: the VM has one thread, and stops if the provider fails.
         let memory = unsafe { SingleThreadMemory::new() };
         let mut cache = CodeCache::new(memory).map_err(stopped)?;

@@ -16,6 +16,8 @@ use crate::memory::{ELEMENTS, LENGTH, peek};
 /// The elements of each kind of array have an alias class from here, and then each field has one.
 const ARRAY_ALIASES: u16 = 2;
 const FIELD_ALIASES: u16 = 16;
+/// The longest array that is offered for scalar replacement.
+const MOST_REPLACED: u64 = 16;
 
 /// Fields that share a class by chance only lose a little speed.
 pub fn alias(field: &Field) -> AliasClass {
@@ -157,16 +159,18 @@ fn call_allocator(p: &mut Parse<'_>, helper: Helper, args: [Value; 2]) -> Value 
 /// Takes `size` bytes, which are zero already, and writes the header.
 fn allocate(p: &mut Parse<'_>, id: Value, size: Value, length: Option<Value>) -> Value {
     let (object, slow, done) = (p.b.var(Ref), p.b.label(), p.b.label());
+    // Only an object whose every part has a fixed place can be replaced by variables.
+    let elements = length.map_or(Some(0), |length| p.b.constant_of(length));
+    let kind = elements
+        .filter(|&count| count <= MOST_REPLACED)
+        .and_then(|count| Some(count << 32 | p.b.constant_of(id)?));
+    kind.inspect(|_| p.b.allocating());
     let (top, end) = (p.b.load(I64, context!(top)), p.b.load(I64, context!(end)));
     let new_top = p.b.add(top, size);
     let is_full = p.b.icmp(IntCond::Ugt, new_top, end);
     p.b.set_cold(slow);
     p.b.branch_if(is_full, slow);
     p.b.store(new_top, context!(top));
-    p.b.store(id, Address::new(top).alias(VM_STATE));
-    if let Some(length) = length {
-        p.b.store(length, Address::new(top).offset(LENGTH as i32).alias(VM_STATE));
-    }
     let taken = p.b.bitcast(Ref, top);
     p.b.set(object, taken);
     p.b.jump(done);
@@ -175,5 +179,11 @@ fn allocate(p: &mut Parse<'_>, id: Value, size: Value, length: Option<Value>) ->
     let given = call_allocator(p, Helper::New, [id, length.unwrap_or(id)]);
     p.b.set(object, given);
     p.b.bind(done);
-    p.b.get(object)
+    let object = p.b.get(object);
+    let object = kind.map_or(object, |kind| p.b.allocated(object, kind));
+    p.b.store(id, Address::new(object).alias(VM_STATE));
+    if let Some(length) = length {
+        p.b.store(length, Address::new(object).offset(LENGTH as i32).alias(VM_STATE));
+    }
+    object
 }

@@ -100,7 +100,8 @@ struct Worker<'a, T: Target> {
 
 impl<'a, T: Target> Worker<'a, T> {
     fn new(shared: &'a Shared<'a>, target: T) -> Self {
-        let parser = Parser::with_limits(shared.config.limits);
+        let mut parser = Parser::with_limits(shared.config.limits);
+        parser.set_passes(shared.config.passes);
         Self { shared, parser, compiler: Compiler::new(target) }
     }
 

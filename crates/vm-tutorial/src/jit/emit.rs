@@ -203,6 +203,7 @@ pub fn reserve(p: &mut Parse<'_>, slots: u32) {
 /// Makes an object of the values that it pops.
 pub fn allocate(p: &mut Parse<'_>, shared: &Shared<'_>, class: ClassId, slots: u32) -> Value {
     let (top, size) = (context(offset_of!(Context, heap.top)), 8 + 8 * i64::from(slots));
+    p.b.allocating();
     let start = p.b.load(I64, top);
     let limit = p.b.load(I64, context(offset_of!(Context, heap.limit)));
     let end = p.b.binary_imm(Opcode::Add, start, size);
@@ -224,7 +225,9 @@ pub fn allocate(p: &mut Parse<'_>, shared: &Shared<'_>, class: ClassId, slots: u
     p.b.store(end, top);
     let tagged = p.b.binary_imm(Opcode::Add, start, 1);
     let object = p.b.bitcast(Ref, tagged);
-    let header = p.b.constant(I64, heap::header(class, slots as usize));
+    // If the object never escapes, all of the above is dropped, and its slots become variables.
+    let kind = heap::header(class, slots as usize);
+    let (object, header) = (p.b.allocated(object, kind), p.b.constant(I64, kind));
     p.b.store(header, within(object, 0).alias(IMMUTABLE));
     for slot in (0..slots).rev() {
         let place = match field(object, slot) {

@@ -130,7 +130,7 @@ fn deoptimise(vm: &mut Vm<'_>, deopt: Deopt<'_>) -> Outcome<Finished> {
         match frame.resume {
             Resume::AfterCall => at.pos += 1,
             Resume::Throw => state = Err(inlay_jit::Thrown),
-            Resume::Execute | Resume::InCall => {}
+            _ => {}
         }
         let values = frame.locals.chain(frame.stack);
         vm.stack.extend(values.map(|value| value.map_or(Value::NIL, |live| Value(live.bits))));

@@ -157,7 +157,7 @@ fn a_loop_of_integers_checks_no_tags() {
     };
     program.compile(&eager(), X86_64::default(), &mut observe);
     program.compile(&eager(), Aarch64::default(), &mut observe);
-    assert_eq!(guards, [1, 1], "only the counter's overflow needs a guard");
+    assert_eq!(guards, [0, 0]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod guide;
 mod inlining;
 mod language;
 mod modules;
+mod objects;
 mod oracle;
 mod speculation;
 

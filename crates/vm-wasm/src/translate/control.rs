@@ -29,8 +29,6 @@ pub struct Frame<'m> {
     /// The height of the stack below the parameters.
     height: u32,
     first_carrier: u32,
-    /// Differs for each frame of a module, and between the arms of an `if`.
-    pub serial: u32,
     /// The last branch table that passed values to it.
     filled_by: u32,
 }
@@ -94,7 +92,6 @@ impl<'m> Translator<'m> {
             self.carriers.push(self.b.var(ty));
         }
         self.passed += params.len() + results.len();
-        self.serial += 1;
         self.frames.push(Frame {
             kind,
             label: Label::NONE,
@@ -103,7 +100,6 @@ impl<'m> Translator<'m> {
             results,
             height: (self.stack.len() - params.len()) as u32,
             first_carrier,
-            serial: self.serial,
             filled_by: 0,
         });
         self.frames.len() - 1
@@ -117,10 +113,9 @@ impl<'m> Translator<'m> {
             let label = self.send(self.target(0));
             self.b.jump(label);
         }
-        self.serial += 1;
         let depth = self.target(0);
         let frame = &mut self.frames[depth];
-        (frame.kind, frame.serial, self.dead) = (Kind::Block, self.serial, 0);
+        (frame.kind, self.dead) = (Kind::Block, 0);
         self.stack.truncate((frame.height + frame.params) as usize);
         self.b.bind(frame.otherwise);
     }

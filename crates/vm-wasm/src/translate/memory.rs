@@ -1,6 +1,6 @@
 //! The memory: loads, stores, their bounds checks, and the bulk instructions.
 
-use inlay_jit::{Access, Address, Id, IntCond, Opcode, Type, Value};
+use inlay_jit::{Access, Address, Opcode, Region, Type, Value};
 
 use super::Translator;
 use crate::TrapKind;
@@ -12,22 +12,6 @@ use crate::types::PAGE_BYTES;
 const INLINE_BYTES: u64 = 64;
 /// The most pieces that such a length has: seven words, and then four, two and one bytes.
 const INLINE_PIECES: usize = 10;
-
-/// A bounds check that has passed.
-#[derive(Clone, Copy, Default)]
-struct Check {
-    index: Value,
-    /// How many bytes from the index on it covers.
-    reach: u64,
-    /// The position and the serial number of the frame that it stands directly in. It dominates
-    /// the rest of that frame, and it stays true, because a memory never shrinks.
-    depth: u32,
-    serial: u32,
-}
-
-/// Recent checks, by their index.
-#[derive(Default)]
-pub struct Checks([Check; 32]);
 
 impl Translator<'_> {
     pub(super) fn load(&mut self, ty: Type, access: Access, offset: u64) {
@@ -80,24 +64,9 @@ impl Translator<'_> {
 
     /// Traps unless the memory has `reach` bytes from `index` on.
     fn check(&mut self, index: Value, reach: u64) {
-        let recent = &mut self.checks.0[index.index() % 32];
-        let open =
-            self.frames.get(recent.depth as usize).is_some_and(|f| f.serial == recent.serial);
-        if open && recent.index == index && recent.reach >= reach {
-            return;
-        }
-        let depth = self.frames.len() - 1;
-        *recent = Check { index, reach, depth: depth as u32, serial: self.frames[depth].serial };
-
-        let outside = match self.least_size().checked_sub(reach).filter(|_| self.size_is_fixed()) {
-            Some(last) => self.b.icmp_imm(IntCond::Ugt, index, last as i64),
-            None => {
-                let end = self.widened(index, reach);
-                let size = self.b.load(Type::I64, layout::word(MEMORY_SIZE));
-                self.b.icmp(IntCond::Ugt, end, size)
-            }
-        };
-        self.b.trap_if(outside, TrapKind::MemoryOutOfBounds.code());
+        let size = (!self.size_is_fixed()).then(|| layout::word(MEMORY_SIZE));
+        let code = TrapKind::MemoryOutOfBounds.code();
+        self.b.check_bounds(index, reach, Region { least: self.least_size(), size, code });
     }
 
     pub(super) fn memory_size(&mut self) {

@@ -27,7 +27,7 @@ use core::mem::take;
 
 use inlay_jit::ic::{Counters, MethodId, MethodProfile};
 use inlay_jit::inline::{InlineTable, Log};
-use inlay_jit::{Builder, Label, Symbol, Type, Value, Var};
+use inlay_jit::{Builder, Label, Passes, Symbol, Type, Value, Var};
 use wasmparser::{
     BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, ValidatorResources,
 };
@@ -36,7 +36,6 @@ use self::boundary::{Locals, Test};
 use self::calls::Call;
 use self::control::Frame;
 use self::inline::Guide;
-use self::memory::Checks;
 use crate::module::info::ModuleInfo;
 use crate::module::methods;
 use crate::module::sections::{Bodies, FEATURES};
@@ -150,12 +149,11 @@ struct Translator<'m> {
     resume: Label,
     /// Zero in live code. After a jump it is one more than the number of blocks entered since.
     dead: u32,
-    /// Counts frames and branch tables, to tell them apart.
+    /// Counts branch tables, to tell them apart.
     serial: u32,
     /// How many values the function's blocks and branches have taken so far.
     passed: usize,
     cases: Vec<Label>,
-    checks: Checks,
     /// For each type, whether the host may get to call a function that has it.
     escapes: Vec<bool>,
     /// Whether the fixed table holds an imported function.
@@ -169,7 +167,7 @@ impl<'m> Translator<'m> {
     #[inline(never)]
     fn new(info: &'m ModuleInfo, code: &'m Bodies<'m>, config: &Config) -> Box<Self> {
         let mut table = info.fixed_table.iter().flatten().flatten();
-        Box::new(Self {
+        let mut translator = Box::new(Self {
             b: Builder::new(),
             info,
             code,
@@ -189,12 +187,13 @@ impl<'m> Translator<'m> {
             serial: 0,
             passed: 0,
             cases: Vec::new(),
-            checks: Checks::default(),
             escapes: alloc::vec![false; info.types.len()],
             table_has_imports: table.any(|&function| function < info.imported_functions),
             discovery: None,
             allocations: FuncValidatorAllocations::default(),
-        })
+        });
+        translator.b.set_passes(if config.interpret { Passes::NONE } else { config.passes });
+        translator
     }
 
     /// Translates the module, unless it must start again.
@@ -220,7 +219,13 @@ impl<'m> Translator<'m> {
                         .inline_tables
                         .insert(index, table.map_err(|e| failed(index)(e.into()))?);
                 }
-                findings.logs.extend(options.logger.is_some().then(|| guide.inliner.take_log()));
+                if options.logger.is_some() {
+                    guide
+                        .inliner
+                        .log_loops(self.b.loop_log())
+                        .map_err(|e| failed(index)(e.into()))?;
+                    findings.logs.push(guide.inliner.take_log());
+                }
             } else {
                 self.function(index)?;
                 self.add(index, output)?;

@@ -34,7 +34,7 @@ impl<'a> Reader<'_, 'a> {
             _ => 0,
         };
         let count = match shape {
-            S::GetPinned | S::Bare | S::Return | S::Trap | S::Deopt => 0,
+            S::GetPinned | S::Marker | S::Bare | S::Return | S::Trap | S::Deopt => 0,
             S::IntBinary | S::Shift | S::FloatBinary => 2,
             S::IntCompare | S::FloatCompare | S::Overflow => 2,
             S::Select | S::Confine => 3,
@@ -46,11 +46,12 @@ impl<'a> Reader<'_, 'a> {
             }
             *arg = self.operand(lexer)?;
         }
-        if matches!(shape, S::TrapIf | S::DeoptIf | S::Branch | S::Switch) {
+        if matches!(shape, S::TrapIf | S::DeoptIf | S::Branch | S::Switch | S::Object) {
             comma(lexer)?;
         }
         match shape {
             S::Trap | S::TrapIf => inst.imm = trap_code(lexer)?.to_byte().into(),
+            S::Object => inst.imm = lexer.number("expected the number of a kind of object")?,
             S::Bare => self.target(lexer)?,
             S::Branch => self.two_targets(lexer)?,
             S::Deopt | S::DeoptIf => {

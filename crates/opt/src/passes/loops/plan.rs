@@ -1,0 +1,172 @@
+//! Chooses what to do with a loop, by what each trip would save and by how much code that takes.
+
+use inlay_base::Span;
+use inlay_ir::loops::Loop;
+use inlay_ir::{Body, IntCond, Opcode, Value};
+
+use super::LoopPass;
+use super::count::Test;
+use super::motion::{Ahead, Classifier, Fate};
+use super::survey::Survey;
+use crate::builder::Step;
+use crate::passes::{Gate, Graph, Pass};
+
+pub const PASSES: [Pass; 6] =
+    [Pass::Rotate, Pass::Hoist, Pass::Peel, Pass::Predicate, Pass::Split, Pass::Unroll];
+/// Clones may add this many instructions, and as many again as the function has.
+pub const FREE_GROWTH: usize = 800;
+/// A larger loop is never cloned.
+const MOST_CLONED: usize = 240;
+/// A clone must save one instruction of each trip for so many that it adds.
+const CLONED_PER_SAVING: usize = 24;
+/// Loops with fewer trips than these are not peeled or predicated, not split, and not unrolled.
+const LEAST_TRIPS: [u32; 3] = [3, 8, 16];
+/// The most instructions in all the trips that are unrolled into one.
+const MOST_UNROLLED: usize = 56;
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub survey: Survey,
+    pub ahead: Ahead,
+    /// Whether the peeled trip is a pre loop.
+    pub splits: bool,
+    /// The test by which predication knows how long the loop runs.
+    pub predicates_by: Option<Test>,
+    /// How many trips the main loop makes in one, if there is one.
+    pub unrolling: Option<u32>,
+    pub tests: Span,
+}
+
+impl LoopPass {
+    /// `room` is how many more instructions clones may add.
+    pub(super) fn plan_loop(
+        &mut self,
+        body: &Body,
+        graph: &Graph,
+        id: Loop,
+        gate: &mut Gate,
+        room: &mut usize,
+    ) -> Step<Option<Plan>> {
+        if body.blocks[graph.loops.all[id].head].cold {
+            return Ok(None);
+        }
+        let (mut survey, first_test) = (Survey::of(body, graph, id), self.tests.len());
+        let [is_looping, is_long, is_very_long] =
+            LEAST_TRIPS.map(|least| survey.trips.is_none_or(|trips| trips >= least));
+        survey.anchor = survey.anchor.filter(|_| is_looping);
+        let (size, motions, tests) = (survey.size, &mut self.motions, &mut self.tests);
+        let mut c = Classifier { body, graph, survey: &survey, motions, tests, first_test };
+        let pressure = c.pressure();
+        let pays = |saved: usize, clones: usize, room: usize| {
+            size <= MOST_CLONED && clones * size <= room && saved * CLONED_PER_SAVING >= size
+        };
+
+        // Each choice rests on the last, so that any first few of them make a plan.
+        let rotates = survey.can_rotate && gate.admits(Pass::Rotate);
+        let mut ahead = Ahead { peels: false, rotates, hoists: gate.allows(Pass::Hoist) };
+        let saved = c.classify(ahead, pressure)?;
+        let mut hoisted = c.hoisted();
+        if ahead.hoists && is_looping && pays(size, 1, *room) && gate.allows(Pass::Peel) {
+            let more = c.classify(Ahead { peels: true, ..ahead }, pressure)?.saturating_sub(saved);
+            ahead.peels = more >= 2 && pays(more, 1, *room) && gate.admits(Pass::Peel);
+            if !ahead.peels {
+                c.classify(ahead, pressure)?;
+            }
+            hoisted = c.hoisted();
+        }
+        if !ahead.peels && ahead.hoists && !(hoisted > 0 && gate.admits(Pass::Hoist)) {
+            ahead.hoists = false;
+            c.classify(ahead, pressure)?;
+        }
+
+        let is_exit = |test: &Test| test.on_spine && body.insts[test.at].op == Opcode::Branch;
+        let is_guard = |test: &Test| test.on_spine && body.insts[test.at].op == Opcode::DeoptIf;
+        let exit = c.tests[first_test..].iter().copied().find(is_exit);
+        let bound = exit.filter(|exit| exit.linear.extension == Value::NONE);
+        let can_predicate =
+            survey.anchor.is_some() && bound.is_some() && gate.allows(Pass::Predicate);
+        let guards =
+            c.tests[first_test..].iter().filter(|it| can_predicate && is_guard(it)).count();
+        // The main loop has a test of its own.
+        let others = (c.tests.len() - first_test - guards).saturating_sub(1);
+        let splits =
+            others > guards && is_long && pays(2 * others, 2, *room) && gate.admits(Pass::Split);
+        if splits {
+            ahead = Ahead { peels: true, rotates: false, hoists: gate.passes.has(Pass::Hoist) };
+            c.classify(ahead, pressure)?;
+        }
+        let predicates_by = bound.filter(|_| guards > 0 && !splits && gate.admits(Pass::Predicate));
+
+        let (mut left, mut is_counted) = (size.saturating_sub(c.hoisted()), false);
+        for test in &c.tests[first_test..] {
+            let fate = match predicates_by {
+                Some(_) if is_guard(test) => Fate::Predicated,
+                _ if splits || exit.is_some_and(|exit| exit.at == test.at) => Fate::Counted,
+                _ => continue,
+            };
+            c.motions[test.at].fate = fate;
+            is_counted |= fate == Fate::Counted;
+            left = left.saturating_sub(if body.insts[test.at].state().is_some() { 4 } else { 2 });
+        }
+        *room -= size * (usize::from(ahead.peels) + usize::from(splits)).min(*room / size);
+        let fits = |&factor: &usize| factor * left <= MOST_UNROLLED && factor * size <= *room;
+        let factor = [4, 2]
+            .into_iter()
+            .find(fits)
+            .filter(|_| is_counted && is_very_long && !survey.calls && gate.admits(Pass::Unroll));
+        if let Some(factor) = factor {
+            *room -= factor * size;
+            c.find_stepped_accesses();
+        }
+
+        let unrolling = factor.map(|factor| factor as u32).or(splits.then_some(1));
+        let is_changed = ahead.rotates || ahead.peels || ahead.hoists || predicates_by.is_some();
+        let tests = Span::new(first_test, self.tests.len());
+        let plan = Plan { survey, ahead, splits, predicates_by, unrolling, tests };
+        Ok((is_changed || unrolling.is_some()).then_some(plan))
+    }
+}
+
+impl Classifier<'_> {
+    fn values(&self) -> impl Iterator<Item = Value> {
+        let blocks = self.graph.loops.own_blocks(self.survey.id).iter();
+        let values = blocks.flat_map(|&block| self.body.blocks[block].insts.ids());
+        values.filter(|&value| self.body.insts[value].op.effect() != inlay_ir::Effect::Floating)
+    }
+
+    /// How many instructions leave the loop, with a guard's comparison and state.
+    fn hoisted(&self) -> usize {
+        let size = |value| match self.motions[value].fate {
+            Fate::Hoisted | Fate::Kept => 1,
+            Fate::Passed | Fate::Guarded => 4,
+            _ => 0,
+        };
+        self.values().map(size).sum()
+    }
+
+    fn find_stepped_accesses(&mut self) {
+        let (body, graph, survey) = (self.body, self.graph, self.survey);
+        let blocks = graph.loops.own_blocks(survey.id).iter();
+        let spine = blocks.filter(|&&block| graph.dominates(block, survey.last_on_spine));
+        for value in spine.flat_map(|&block| body.blocks[block].insts.ids::<Value>()) {
+            let (inst, index) = (&body.insts[value], body.insts[value].args[1]);
+            let Some(linear) =
+                self.linear(index).filter(|_| matches!(inst.op, Opcode::Load | Opcode::Store))
+            else {
+                continue;
+            };
+            let bounds = |test: &Test| {
+                let extension = body.insts.lookup(test.linear.extension);
+                self.motions[test.at].fate != Fate::Stays
+                    && (test.value == index && matches!(test.cond, IntCond::Ult | IntCond::Ule)
+                        || extension.is_some_and(|it| (it.op, it.args[0]) == (Opcode::Zext, index)))
+            };
+            if linear.stride != 0
+                && linear.extension == Value::NONE
+                && (body.ty(index).is_wide() || self.tests[self.first_test..].iter().any(bounds))
+            {
+                self.motions[value].fate = Fate::Stepped;
+            }
+        }
+    }
+}

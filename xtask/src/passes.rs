@@ -1,0 +1,108 @@
+//! Measures what each optimisation gains and costs. `docs/optimisations.md` states the method.
+
+use std::num::NonZeroU32;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::bench::Stats;
+use crate::corpus::{self, LIBRARIES};
+use crate::inlay::Inlay;
+use crate::java::{self, Jdk, LOOPS};
+use crate::report::{Column, table};
+use crate::shell::{Run, announce};
+
+const PASSES: &str =
+    "dead-stores bounds ranges objects selects rotate hoist peel predicate split unroll all";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many processes to start for each program and setting; the best counts
+    #[arg(long, default_value = "3")]
+    runs: NonZeroU32,
+    /// How much CPU time each Java process gets, in tenths of a second
+    #[arg(long, default_value = "8")]
+    batches: NonZeroU32,
+    /// Measure WebAssembly with explicit bounds checks, and not the Java loops
+    #[arg(long)]
+    wasm: bool,
+    /// The optimisations to measure [default: each, and all together]
+    passes: Vec<String>,
+}
+
+/// The best time to run, and to compile one byte, of each program.
+type Times = Vec<[f64; 2]>;
+
+/// `cargo xtask bench passes`.
+pub fn bench(options: &Options) -> Result<()> {
+    let inlay = Inlay::release()?;
+    let mut passes: Vec<_> = options.passes.iter().map(String::as_str).collect();
+    if passes.is_empty() {
+        passes.extend(PASSES.split(' '));
+    }
+    if options.wasm {
+        let programs = corpus::programs(&LIBRARIES.map(String::from))?;
+        let names: Vec<_> = programs.iter().map(|it| it.name.clone()).collect();
+        return compare(options, &passes, &names, |program, switches| {
+            let mut command = inlay.command("run", "explicit");
+            let stats = Stats::of(
+                &command.args(switches).arg("--stats").arg(&programs[program].wasm).read()?,
+            )?;
+            Ok([stats.number("run_ms")?, stats.number("compile_ms")?])
+        });
+    }
+    let jdk = Jdk::prepare()?;
+    let (class_path, mut names) = java::build(&jdk)?;
+    names.retain(|name| LOOPS.iter().any(|it| it.0 == java::program_of(name)));
+    compare(options, &passes, &names, |program, switches| {
+        let mut command: Command = inlay.start("java");
+        command.envs(jdk.variables()).args(switches).args(["--stats", "-cp", &class_path]);
+        let (_, run_ms, speed) =
+            java::measure(command.args(names[program].split(' ')), options.batches)?;
+        Ok([run_ms, speed.recip()])
+    })
+}
+
+/// Times each program with every optimisation, and without each of `passes`.
+fn compare(
+    options: &Options,
+    passes: &[&str],
+    names: &[String],
+    time: impl Fn(usize, &[&str]) -> Result<[f64; 2]>,
+) -> Result<()> {
+    let others = |pass: &str| {
+        let kept = PASSES.split(' ').filter(|it| ![pass, "all"].contains(it) && pass != "all");
+        kept.flat_map(|it| ["--enable", it]).chain(["--disable", "all"]).collect::<Vec<_>>()
+    };
+    let settings: Vec<_> = [""].iter().chain(passes).map(|pass| others(pass)).collect();
+    let mut best: Vec<Times> = vec![vec![[f64::INFINITY; 2]; names.len()]; settings.len()];
+    for round in 1..=options.runs.get() {
+        announce(format!("round {round} of {}", options.runs));
+        for program in 0..names.len() {
+            for (switches, best) in settings.iter().zip(&mut best) {
+                let [run, compile] = time(program, switches)?;
+                best[program] = [best[program][0].min(run), best[program][1].min(compile)];
+            }
+        }
+    }
+
+    let ratios = |pass: usize, figure: usize| {
+        best[pass + 1]
+            .iter()
+            .zip(&best[0])
+            .map(move |(without, with)| without[figure] / with[figure])
+    };
+    let mean =
+        |pass, figure| (ratios(pass, figure).map(f64::ln).sum::<f64>() / names.len() as f64).exp();
+    let rows: Vec<_> = (0..passes.len()).collect();
+    let percent = |title, ratio: &dyn Fn(usize) -> f64| {
+        Column::new(title, &rows, |&pass| Some(100.0 * (ratio(pass) - 1.0)))
+    };
+    let columns = [
+        percent("Mean speed-up, %", &|pass| mean(pass, 0)),
+        percent("Best speed-up, %", &|pass| ratios(pass, 0).fold(0.0, f64::max)),
+        percent("Compile time, %", &|pass| mean(pass, 1).recip()),
+    ];
+    print!("{}", table("Optimisation", passes, &columns.each_ref()));
+    Ok(())
+}
