@@ -35,7 +35,7 @@ const NESTED_WAT: &str = r#"(func $inner (param i32) (result i32)
   (return_call $outer (local.get 0) (local.get 0) (local.get 0) (local.get 0) (local.get 0)
     (local.get 0) (local.get 0) (local.get 0) (local.get 0) (local.get 0) (local.get 0)
     (local.get 0) (local.get 0) (local.get 0)))
-(func $main (export "main")
+(func (export "main")
   (call $pass (i32.const 5000)))"#;
 
 const TARGETS: [&str; 2] = ["x86_64", "aarch64"];

@@ -48,8 +48,9 @@ pub fn html<'a, T: Target + Disassemble>(_target: &T, page: Page<'a>) -> impl Di
         )?;
         for (index, function) in page.functions.iter().enumerate() {
             let name = escaped(function.routine().name(page.sources));
-            let size = function.code.bytes.len();
-            writeln!(f, "<a href=\"#f{index}\"><span>{name}</span><small>{size}</small></a>")?;
+            let (size, inlined) = (function.code.bytes.len(), function.log.inlined());
+            write!(f, "<a href=\"#f{index}\" data-inlined=\"{inlined}\">")?;
+            writeln!(f, "<span>{name}</span><small>{size}</small></a>")?;
         }
         f.write_str("</div></nav>\n<main>\n")?;
         if page.functions.is_empty() {

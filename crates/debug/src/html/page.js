@@ -178,10 +178,10 @@ class View {
 const views = new Map();
 let view;
 
-// Shows the function that the address names, or else the largest.
+// Shows the function that the address names, or else the largest of those that inline most.
 function route() {
-  const size = link => Number(link.lastChild.textContent);
-  const link = links.find(link => link.hash === location.hash) ?? links.reduce((a, b) => (size(b) > size(a) ? b : a));
+  const lead = (a, b) => a.dataset.inlined - b.dataset.inlined || a.lastChild.textContent - b.lastChild.textContent;
+  const link = links.find(link => link.hash === location.hash) ?? links.reduce((a, b) => (lead(b, a) > 0 ? b : a));
   const section = document.getElementById(link.hash.slice(1));
   links.forEach(other => other.toggleAttribute("aria-current", other === link));
   link.scrollIntoView({ block: "nearest" });

@@ -12,6 +12,7 @@ use inlay_jit::debug::{Line, Sources};
 use inlay_jit::ic::MethodId;
 use inlay_jit::inline::{Location, Names};
 use inlay_jit::text::Place;
+use wasmparser::ExternalKind;
 
 use super::info::ModuleInfo;
 use crate::store::Builtin;
@@ -37,6 +38,7 @@ impl Source<'_> {
 
 pub struct ModuleSources<'a> {
     source: Source<'a>,
+    /// From the name section, or else from an export.
     names: BTreeMap<u32, String>,
     /// Function `n` is `fn`, followed by its name if it has one.
     pub symbols: Vec<String>,
@@ -46,7 +48,8 @@ pub struct ModuleSources<'a> {
 
 impl<'a> ModuleSources<'a> {
     pub fn new(info: &ModuleInfo, source: Source<'a>) -> Self {
-        let names = BTreeMap::from_iter(info.function_names().map(|it| (it.0, String::from(it.1))));
+        let mut names =
+            BTreeMap::from_iter(info.function_names().map(|it| (it.0, String::from(it.1))));
         let function = |index| match names.get(&index) {
             Some(name) => {
                 format!("f{index}.{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
@@ -56,6 +59,9 @@ impl<'a> ModuleSources<'a> {
         let mut symbols = Vec::from_iter(Builtin::names().map(String::from));
         symbols.extend((0..info.functions.len() as u32).map(function));
         symbols.extend(info.entries.iter().map(|ty| format!("entry{ty}")));
+        for (name, &(_, index)) in info.exports.iter().filter(|it| it.1.0 == ExternalKind::Func) {
+            names.entry(index).or_insert_with(|| name.clone());
+        }
         let (imported, body_offsets) = (info.imported_functions, info.body_offsets.clone());
         Self { source, names, symbols, imported, body_offsets }
     }
