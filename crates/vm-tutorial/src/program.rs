@@ -199,8 +199,6 @@ pub struct Selector {
 pub struct Program {
     /// The path of its source, for debuggers and listings.
     pub file: String,
-    /// The methods before this one come from modules, and not from that file.
-    pub(crate) first_own: MethodId,
     pub(crate) methods: Vec<Method>,
     pub(crate) classes: Vec<Class>,
     pub(crate) selectors: Vec<Selector>,

@@ -17,7 +17,7 @@ impl Names for Program {
 
 impl Sources for Program {
     fn line(&self, at: Location) -> Option<Line<'_>> {
-        let own = self.methods.get(at.method.0 as usize).filter(|_| at.method >= self.first_own);
+        let own = self.methods.get(at.method.0 as usize).filter(|it| it.module.is_none());
         let place = own?.places.get(at.pos as usize)?;
         Some(Line { file: &self.file, line: place.line, column: place.column })
     }

@@ -37,14 +37,8 @@ impl Default for Linker<'_> {
 impl<'s> Linker<'s> {
     /// The program that runs each module's top-level code, and then that of `source`.
     pub fn link(mut self, source: &'s str) -> Result<Program, Error> {
-        let first_own = MethodId(self.parser.tables.program.methods.len() as u32);
         let main = self.parser.file(source, &self.mains)?;
-        Ok(Program {
-            main,
-            first_own,
-            globals: self.parser.globals.len(),
-            ..self.parser.tables.link()
-        })
+        Ok(Program { main, globals: self.parser.globals.len(), ..self.parser.tables.link() })
     }
 
     /// Compiles `source` to a module, with or without its inline info.
