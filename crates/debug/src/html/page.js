@@ -18,21 +18,37 @@ function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
-// Turns a listing into one coloured element for each line.
+function colour(line, tokens) {
+  const text = line.textContent;
+  let done = 0;
+  line.textContent = "";
+  for (const match of text.matchAll(tokens)) {
+    const kind = Object.keys(match.groups).find(name => match.groups[name] !== undefined);
+    line.append(text.slice(done, match.index), element("span", kind, match[0]));
+    done = match.index + match[0].length;
+  }
+  line.append(text.slice(done));
+}
+
+// Turns a listing into one element for each line. A run of lines is laid out and coloured only once
+// it comes into view, so that a huge function opens quickly.
 function split(pre, tokens) {
-  const lines = pre.textContent.split("\n").slice(0, -1).map(text => {
-    const line = element("div", "line");
-    let done = 0;
-    for (const match of text.matchAll(tokens)) {
-      const kind = Object.keys(match.groups).find(name => match.groups[name] !== undefined);
-      line.append(text.slice(done, match.index), element("span", kind, match[0]));
-      done = match.index + match[0].length;
-    }
-    line.append(text.slice(done));
-    return line;
-  });
+  const RUN = 200;
+  const texts = pre.textContent.split("\n").slice(0, -1);
+  const lines = texts.map(text => element("div", "line", text));
   pre.textContent = "";
-  lines.forEach(line => pre.append(line));
+  pre.style.setProperty("--columns", texts.reduce((most, text) => Math.max(most, text.length), 0));
+  for (let start = 0; start < lines.length; start += RUN) {
+    const [run, own] = [element("div", "run"), lines.slice(start, start + RUN)];
+    run.style.setProperty("--lines", own.length);
+    run.append(...own);
+    pre.append(run);
+    new IntersectionObserver((entries, observer) => {
+      if (!entries.some(entry => entry.isIntersecting)) return;
+      observer.disconnect();
+      own.forEach(line => colour(line, tokens));
+    }).observe(run);
+  }
   return lines;
 }
 
@@ -64,9 +80,9 @@ class View {
       const [pos, rowList, callList, text] = record.split("\t");
       const numbers = list => list.split(" ").slice(0, -1);
       const around = numbers(callList).flatMap(number => calls.get(number));
-      const colour = around.findLast(call => call.matches(".inlined"))?.style.getPropertyValue("--copy");
+      const tint = around.findLast(call => call.matches(".inlined"))?.style.getPropertyValue("--copy");
       const lines = numbers(rowList).map(row => rows[row]);
-      const place = { text, colour, line: lines[0], nodes: [], context: [...lines, ...around] };
+      const place = { text, tint, line: lines[0], nodes: [], context: [...lines, ...around] };
       this.places.set(pos, place);
       place.context.forEach(node => this.tie(node, place));
     }
@@ -92,7 +108,7 @@ class View {
       if (!place) return;
       this.tie(line, place);
       place.nodes.push(line);
-      if (place.colour) line.style.setProperty("--copy", place.colour);
+      if (place.tint) line.style.setProperty("--copy", place.tint);
     });
     return lines;
   }
@@ -117,7 +133,7 @@ class View {
       const block = blocks[labels.length - 1];
       if (block) this.tie(block, place), place.nodes.push(block);
     });
-    blocks.forEach((block, index) => (block.label = labels[index]));
+    blocks.forEach((block, index) => ((block.label = labels[index]).block = block));
   }
 
   showPass(tab) {
@@ -166,9 +182,9 @@ class View {
     } else if (target.matches(".target")) {
       const text = target.textContent;
       const line = target.closest(".ir")
-        ? this.labels[this.version][text.slice(1)]?.nextSibling
+        ? this.labels[this.version][text.slice(1)]
         : this.code.find(line => line.textContent.trimStart().startsWith(text.slice(2) + ":"));
-      if (line) this.pick(line), reveal(line);
+      if (line) this.pick(line.block ?? line), reveal(line), line.block && reveal(line.block);
     } else if (node && getSelection().isCollapsed) {
       this.pick(node === this.picked ? null : node);
     }
