@@ -123,11 +123,16 @@ needing_a_jdk! {
         agrees_with_the_jdk("ScalaCollections", &MODES);
     }
 
-    fn a_star_stands_for_the_jars_of_a_folder() {
+    fn a_star_or_a_manifest_adds_jars() {
         let folder = folder();
         std::os::unix::fs::symlink(SCALA, folder.0.path().join("library.jar")).unwrap();
         let run = |path: &str| folder.prints(&format!("java -cp classes:{path} ScalaCollections"));
         assert_eq!(run("*"), run(SCALA));
+
+        fs::write(folder.0.path().join("manifest"), "Class-Path: gone.jar app.jar libr\n ary.jar\n").unwrap();
+        let mut jar = Command::new(JDK.join("bin/jar"));
+        assert_eq!(finish(jar.args(["cfm", "app.jar", "manifest"]).current_dir(&folder.0)).0, 0);
+        assert_eq!(run("app.jar"), run(SCALA));
         folder.fails("java -cp absent/* Main", 1, "absent/*: No such file");
     }
 
@@ -145,6 +150,12 @@ needing_a_jdk! {
         for words in [["Shape.area", "assumed"], ["$$Lambda$", "dispatcher"], ["Math.min", "trivial"]] {
             assert!(log.lines().any(|line| words.iter().all(|it| line.contains(it))), "{words:?}");
         }
+    }
+
+    fn the_log_has_offsets_in_the_bytecode() {
+        let (_, _, log) = folder().inlay("java --print-inlining -cp classes Profiled 2000");
+        // `aload_0`, five bytes of `invokeinterface`, and `aload_1`.
+        assert!(log.contains("\n  @7 Profiled$Square.area()I"), "{log}");
     }
 
     fn what_is_unsupported_is_named_and_passes_every_handler() {

@@ -119,6 +119,8 @@ impl Vm {
 
         self.initialize(self.load("java/lang/reflect/Method")?)?;
         self.call(self.find_method("java/lang/System", "initPhase1", "()V")?, &[])?;
+        // Every list and string builder needs this as soon as it grows.
+        self.initialize(self.load("jdk/internal/util/ArraysSupport")?)?;
         let level = self.load("jdk/internal/misc/VM")?.field("initLevel");
         poke(self.globals.at(level.offset), Kind::Int, 4);
 

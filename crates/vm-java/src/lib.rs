@@ -8,7 +8,7 @@
 //! | `interpret` | Runs those, and records a profile |
 //! | `translate` | Describes them to Inlay's front end |
 //! | `jit` | Compiles hot methods, and enters, leaves and invalidates their code |
-//! | `stored`, `unreached` | Starts from a stored profile, and records one |
+//! | `stored`, `early`, `guess` | Starts from a stored profile, and records one |
 //! | `heap` | Allocates and collects |
 //! | `native` | The native methods that the class library needs |
 //!
@@ -17,7 +17,9 @@
 
 mod class;
 mod code;
+mod early;
 mod error;
+mod guess;
 mod heap;
 mod interpret;
 mod jit;
@@ -29,7 +31,6 @@ mod object;
 mod stack;
 mod stored;
 mod translate;
-mod unreached;
 mod vm;
 mod world;
 

@@ -10,7 +10,7 @@ use std::time::Instant;
 use inlay_jit::ic::text::{Call, Symbols, TextProfile};
 use inlay_jit::ic::{ClassId, MethodId, Named, Profile, ProfileBuilder, ProfileError, Stored};
 
-use crate::class::{Class, Linking, Method, State};
+use crate::class::{Class, Linking, Method};
 use crate::code::{Invoke, Op};
 use crate::error::Error;
 use crate::kind::{class_name, descriptor_of, is_field_descriptor};
@@ -19,6 +19,15 @@ use crate::vm::{Map, Vm};
 /// What comes between the name of a class and the number of a bootstrap method, in the name of the
 /// class that is made for that.
 pub const LAMBDA: &str = "$$Lambda$";
+
+/// A stored profile under this run's ids.
+#[derive(Default)]
+struct Applied {
+    profile: Profile,
+    hot: Vec<MethodId>,
+    /// Whether it covers a whole run, and is not someone's selection.
+    is_whole: bool,
+}
 
 struct Names<'a>(&'a Vm);
 
@@ -92,19 +101,21 @@ impl Vm {
     /// Applies the stored profile, if there is one. This comes just before `main`.
     pub fn start_from_profile(&self) -> Result<(), ProfileError> {
         let started = Instant::now();
-        let (profile, hot): (_, Vec<_>) = match self.config.profile.as_deref() {
+        let Applied { profile, hot, is_whole } = match self.config.profile.as_deref() {
             None => Default::default(),
             Some(Stored::Text(text)) => self.resolve(text)?,
             Some(Stored::Recorded(recorded)) => self.renumber(recorded)?,
         };
-        hot.into_iter().for_each(|method| self.compile_at_first_use(self.method(method.0)));
+        for method in hot.into_iter().map(|id| self.method(id.0)) {
+            self.compile_at_first_use(method, is_whole && method.class.in_jdk);
+        }
         self.stored.get_or_init(|| profile);
         self.stats.borrow_mut().profile_time = started.elapsed();
         Ok(())
     }
 
-    /// A text profile under this run's ids, and its hot methods.
-    fn resolve(&self, text: &TextProfile) -> Result<(Profile, Vec<MethodId>), ProfileError> {
+    /// Links what a text profile names.
+    fn resolve(&self, text: &TextProfile) -> Result<Applied, ProfileError> {
         let resolved = text.resolve(&Names(self))?;
         self.note_skipped(resolved.skipped.total(), resolved.skipped);
         resolved.classes.iter().for_each(|it| self.initialize_early(self.class(it.0)));
@@ -113,12 +124,15 @@ impl Vm {
         let (mut builder, is_dump) = (ProfileBuilder::new(), self.is_dump(&resolved));
         for method in hot.iter().map(|id| self.method(id.0)) {
             let Ok(body) = method.body() else { continue };
+            if let Some(own) = resolved.profile.method(MethodId(method.id), body.fingerprint) {
+                crate::guess::weigh_loops(body, own, &mut builder)?;
+            }
             let guess = || self.guess_branches((method, body), &resolved, &mut builder);
             let reached = is_dump.then(guess).transpose()?;
             self.link_early(method, |position| reached.as_ref().is_none_or(|it| it[position]));
         }
         builder.add_profile(&resolved.profile)?;
-        Ok((builder.finish()?, hot))
+        Ok(Applied { profile: builder.finish()?, hot, is_whole: is_dump })
     }
 
     fn note_skipped(&self, count: usize, details: impl Display) {
@@ -128,8 +142,8 @@ impl Vm {
         }
     }
 
-    /// A recorded profile under this run's ids, and its hot methods.
-    fn renumber(&self, recorded: &Profile) -> Result<(Profile, Vec<MethodId>), ProfileError> {
+    /// Links what a recorded profile names.
+    fn renumber(&self, recorded: &Profile) -> Result<Applied, ProfileError> {
         let (names, mut lost_classes) = (Names(self), 0);
         let mut classes = Map::default();
         for (id, name) in recorded.names() {
@@ -158,40 +172,7 @@ impl Vm {
         self.note_skipped(lost_classes + lost_methods, details);
         let profile =
             recorded.renumber(|id| methods.get(&id).copied(), |id| classes.get(&id).copied())?;
-        Ok((profile, hot))
-    }
-
-    /// Links what can be linked without running any of the program. What fails here is left to fail
-    /// when it is reached.
-    fn link_early(&self, method: &'static Method, is_wanted: impl Fn(usize) -> bool) {
-        let ops = method.body().map_or(&[][..], |body| &body.ops).iter().enumerate();
-        for (_, &op) in ops.filter(|(position, op)| is_wanted(*position) && !op.is_linked()) {
-            let initialized = match op {
-                Op::New { class, .. } => Some(class.symbol.class),
-                Op::GetStatic { field, .. } | Op::PutStatic { field, .. } => {
-                    Some(field.symbol.class)
-                }
-                Op::Call { call, .. } if call.invoke == Invoke::Static => {
-                    Some(call.link.symbol.class)
-                }
-                _ => None,
-            };
-            if let Some(Ok(class)) = initialized.map(|name| self.load(name)) {
-                self.initialize_early(class);
-            }
-            let _ = self.link(method, op, initialized.map_or(Linking::Ahead, |_| Linking::Quiet));
-        }
-    }
-
-    /// Initialises a class if that runs no code.
-    fn initialize_early(&self, class: &'static Class) {
-        let is_silent = |it: &Class| match it.state.get() {
-            State::Loaded => it.method(("<clinit>", "()V")).is_none(),
-            state => state == State::Initialized,
-        };
-        if class.ancestry().chain(class.interfaces.iter().copied()).all(is_silent) {
-            let _ = self.initialize(class);
-        }
+        Ok(Applied { profile, hot, is_whole: true })
     }
 
     /// Saves the recording, if one is wanted and the program has started.

@@ -168,7 +168,7 @@ impl Vm {
             return Err(Error::file(&config.jdk, cause));
         }
         let paths = [&library].into_iter().chain(&config.class_path);
-        let sources = paths.map(|path| Source::open(path)).collect::<Result<Vec<_>, _>>()?;
+        let sources = Source::open_all(paths)?;
         let object =
             sources[0].read("java/lang/Object.class").map_err(|it| Error::file(&library, it))?;
         if object.is_none_or(|bytes| bytes.get(6..8) != Some(&[0, 61])) {

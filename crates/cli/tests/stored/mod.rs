@@ -64,6 +64,21 @@ needing_a_jdk! {
         folder.fails("java -cp classes --profile text --record text Profiled 1", 2, "overwrite");
     }
 
+    fn what_a_dump_omits_is_left_out_until_it_runs() {
+        let folder = folder();
+        folder.prints("java -cp classes --record recorded WholeArrays");
+        let dump = folder.prints("profile dump recorded");
+        write(&folder, "dump", &dump);
+        let others = dump.split_inclusive('\n').filter(|line| !line.contains("->initPhase1("));
+        write(&folder, "selection", others.collect::<String>());
+        let run = |rest: &str| split_stats(folder.inlay(&format!("java -cp classes --check --stats {rest}")));
+        let [pruned, whole] = ["dump", "selection"].map(|it| run(&format!("--profile {it} WholeArrays")));
+        assert_eq!(pruned.0, whole.0);
+        assert!(pruned.1("code_bytes") < whole.1("code_bytes"));
+        // This program takes other paths through the library, such as those for UTF-16.
+        assert_eq!(run("--profile dump Library").0, run("Library").0);
+    }
+
     fn a_wrong_profile_costs_only_speed() {
         let folder = folder();
         let expected = folder.prints("java -cp classes --interpret Profiled 2000 rare");

@@ -119,7 +119,7 @@ impl Vm {
             let Member { name, descriptor, flags, attribute: constant } = member;
             Field { class, name, descriptor, flags, kind: Kind::of(descriptor), offset, constant }
         });
-        let fields = fields.collect::<Vec<_>>().leak();
+        let fields = Box::leak(fields.collect());
         let methods = self.declare(class, definition.methods)?;
         let (vtable, slots) = self.build_vtable(class, methods)?;
         class.members.get_or_init(|| Members { fields, methods, vtable, slots });
@@ -180,7 +180,7 @@ impl Vm {
                 tier: Default::default(),
             })
         });
-        let methods = &*methods.collect::<Result<Vec<_>>>()?.leak();
+        let methods = &*Box::leak(methods.collect::<Result<Box<_>>>()?);
         self.methods.borrow_mut().extend(methods);
         methods.iter().try_for_each(|method| self.add_entry(method))?;
         Ok(methods)
@@ -220,6 +220,7 @@ impl Vm {
                 }
             }
         }
+        vtable.shrink_to_fit();
         Ok((vtable, slots))
     }
 

@@ -1,6 +1,7 @@
 //! Finds the JDK, and class files in folders, jars and jmods.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -57,6 +58,35 @@ impl Source {
             Err(ZipError::FileNotFound) => Ok(None),
             file => read_whole(file?),
         }
+    }
+
+    /// The entries that a jar's manifest adds to the class path, of which any may be missing.
+    fn dependencies(&self) -> Vec<PathBuf> {
+        let manifest =
+            self.archive.as_ref().and_then(|_| self.read("META-INF/MANIFEST.MF").ok()?);
+        let manifest = String::from_utf8_lossy(&manifest.unwrap_or_default()).replace("\r\n", "\n");
+        // A line that starts with a space continues the one before it.
+        let manifest = manifest.replace("\n ", "");
+        let list = manifest.lines().find_map(|line| line.strip_prefix("Class-Path:"));
+        let jar = self.path.canonicalize().unwrap_or_default();
+        let entries = list.unwrap_or_default().split_whitespace();
+        entries.map(|entry| jar.with_file_name(entry.trim_start_matches("file:"))).collect()
+    }
+
+    /// Opens a class path. Each jar is followed by those that its manifest names, as in the JDK.
+    pub fn open_all<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Self>, Error> {
+        let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
+        for path in paths {
+            seen.extend(path.canonicalize());
+            let mut pending = vec![Self::open(path)?];
+            while let Some(source) = pending.pop() {
+                let mut named = source.dependencies();
+                named.retain(|path| path.canonicalize().is_ok_and(|path| seen.insert(path)));
+                pending.extend(named.iter().rev().filter_map(|path| Self::open(path).ok()));
+                sources.push(source);
+            }
+        }
+        Ok(sources)
     }
 
     /// The names of the classes here, sorted.

@@ -121,6 +121,7 @@ type Served = std::result::Result<(), Thrown>;
 fn interpret(pinned: &mut Pinned, exit: &mut Exit) -> Served {
     let (vm, context) = (pinned.vm(), pinned.vm().context());
     let method = vm.method(context.callee.get());
+    vm.stop_waiting(method);
     let args = (0..).zip(&context.arguments[..method.params.len()]);
     args.for_each(|(reg, bits)| vm.stack.next().set(reg, bits.get()));
     let outcome = vm.disturb().and_then(|()| vm.invoke(method, None));

@@ -10,7 +10,7 @@ mod helpers;
 use std::cell::{Cell, OnceCell, RefCell};
 
 use inlay_jit::ic::MethodId;
-use inlay_jit::inline::{Assumption, DefaultPolicy, Location};
+use inlay_jit::inline::{Assumption, Location};
 use inlay_jit::{
     Builder, CodeCache, CodeId, CodeInfo, Entry, Host, InstallError, Signature, SingleThreadMemory,
     Type,
@@ -19,7 +19,6 @@ use inlay_jit::{
 use self::compile::Pipeline;
 pub use self::helpers::{Helper, ThreadCell};
 use crate::class::Method;
-use crate::code::Body;
 use crate::error::{Abrupt, Error, Result};
 use crate::kind::Kind;
 use crate::memory::{ENTRIES, poke};
@@ -35,8 +34,8 @@ const RECLAIM_BATCH: usize = 16;
 /// How often a method is compiled from the stored profile. Its first code may meet classes that have
 /// not been initialised yet.
 const STORED_TRIES: u8 = 4;
-/// See [`Vm::defer`].
-const DEFERRED_CALLS: i64 = 50;
+/// See [`Vm::compile_at_first_use`].
+const WAITING_CALLS: i64 = 50;
 
 /// How a method runs at present.
 #[derive(Default)]
@@ -135,18 +134,20 @@ impl Vm {
         CALL_HEAT * i64::from(self.config.threshold)
     }
 
-    pub fn compile_at_first_use(&self, method: &Method) {
+    /// Has a method compiled from the stored profile at its first call. One that `may_wait` is first
+    /// interpreted a few times unless compiled code calls it, since its callers may well inline it.
+    pub fn compile_at_first_use(&self, method: &Method, may_wait: bool) {
         method.tier.stored_tries.set(STORED_TRIES);
-        method.tier.heat.set(self.threshold());
+        method
+            .tier
+            .heat
+            .set(self.threshold() - if may_wait { WAITING_CALLS * CALL_HEAT } else { 0 });
     }
 
-    /// Lets a small method wait, now that a caller has a copy of it. If that caller leaves its code to
-    /// initialise a class, the interpreter makes the call just once.
-    fn defer(&self, method: &Method) {
-        let is_small = |body: &&Body| body.size <= DefaultPolicy::default().small_size;
-        if method.body.get().is_some_and(is_small) {
-            let heat = &method.tier.heat;
-            heat.set(heat.get().min(self.threshold() - DEFERRED_CALLS * CALL_HEAT));
+    /// Notes that compiled code calls a method that has no code yet.
+    fn stop_waiting(&self, Method { tier, .. }: &Method) {
+        if tier.stored_tries.get() == STORED_TRIES {
+            tier.heat.set(self.threshold());
         }
     }
 
@@ -235,9 +236,6 @@ impl Vm {
             let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
             let info = CodeInfo { symbol: None, tag: tag(method, start), inlined, assumptions };
             let holds = |Assumption(id)| !self.method(id as u32).overridden.get();
-            if method.tier.stored_tries.get() > 0 {
-                parsed.table.methods().skip(1).for_each(|it| self.defer(self.method(it.0)));
-            }
             let installed = cache.install(code, info, |_| None, holds);
             installed.map_err(|error| failure.insert(error).to_string())
         });

@@ -8,7 +8,7 @@ use super::{NOTHING, reflect};
 use crate::class::Class;
 use crate::class::file::Nesting;
 use crate::error::{Abrupt, Read, Result, raise, unsupported};
-use crate::kind::{Kind, descriptor_of};
+use crate::kind::Kind;
 use crate::memory::Ref;
 use crate::stack::Registers;
 use crate::vm::Vm;
@@ -72,7 +72,6 @@ pub fn class(name: &str, descriptor: &str) -> Option<Native> {
             read().map_err(|it| it.at(class))?.map_or(Ok(0), |it| Ok(vm.string(it)?.0))
         }),
         "getEnclosingMethod0" => Full(enclosing_method),
-        "getEnumConstantsShared" => Full(enum_constants),
         "getDeclaredFields0" => Full(reflect::fields),
         "getDeclaredMethods0" => Full(|vm, args| reflect::methods(vm, args, false)),
         "getDeclaredConstructors0" => Full(|vm, args| reflect::methods(vm, args, true)),
@@ -179,17 +178,4 @@ fn enclosing_method(vm: &Vm, args: Registers) -> Result<u64> {
         _ => parts[index].map_or(Ok(Ref::NULL), |text| vm.string(text)),
     };
     Ok(vm.array("[Ljava/lang/Object;", &[0, 1, 2], part)?.0)
-}
-
-fn enum_constants(vm: &Vm, args: Registers) -> Result<u64> {
-    let class = this(vm, args);
-    if vm.get(args.object(0), "enumConstants") == 0
-        && class.flags.contains(AccessFlags::ENUM)
-        && let Some(values) = class.method(("values", &format!("()[{}", descriptor_of(class.name))))
-    {
-        vm.initialize(class)?;
-        let constants = vm.call(values, &[])?;
-        vm.set(args.object(0), "enumConstants", constants);
-    }
-    Ok(vm.get(args.object(0), "enumConstants"))
 }

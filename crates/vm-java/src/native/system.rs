@@ -7,7 +7,7 @@ use super::NOTHING;
 use super::Native::{self, Constant, Full, Leaf};
 use crate::error::{Abrupt, Result, raise, raise_plain, unsupported};
 use crate::kind::Kind;
-use crate::memory::{Ref, peek};
+use crate::memory::{FIELDS, Ref, peek};
 use crate::stack::Registers;
 use crate::vm::Vm;
 
@@ -85,7 +85,7 @@ pub fn thread(name: &str, descriptor: &str) -> Option<Native> {
         | "clearInterruptEvent" => NOTHING,
         "holdsLock" => Constant(1),
         "isAlive" => Leaf(|vm, it, _| (it == vm.root(vm.thread.get()).0).into()),
-        "currentThread" => Full(|vm, _| Ok(vm.root(vm.thread.get()).0)),
+        "currentThread" => Leaf(|vm, _, _| vm.root(vm.thread.get()).0),
         "sleep" if descriptor == "(J)V" => Full(|_, args| {
             let negative =
                 |_| raise("java/lang/IllegalArgumentException", "timeout value is negative");
@@ -114,14 +114,15 @@ pub fn string(name: &str, _: &str) -> Option<Native> {
 }
 
 pub fn reference(name: &str, _: &str) -> Option<Native> {
-    Some(Full(match name {
-        "refersTo0" => |vm, args| Ok((vm.get(args.object(0), "referent") == args.get(1)).into()),
-        "clear0" => |vm, args| {
+    Some(match name {
+        // The referent is the first field, and each use of a `ThreadLocal` asks this.
+        "refersTo0" => Leaf(|_, this, it| (peek(Ref(this).at(FIELDS), Kind::Ref) == it).into()),
+        "clear0" => Full(|vm, args| {
             vm.set(args.object(0), "referent", 0);
             Ok(0)
-        },
+        }),
         _ => return None,
-    }))
+    })
 }
 
 pub fn class_loader(name: &str, _: &str) -> Option<Native> {

@@ -97,7 +97,8 @@ impl Translator<'_> {
                 Some(p.b.select(is_first, args[0], args[1]))
             }
             Some(Native::Leaf(_)) => {
-                let [a, b] = [0, args.len() - 1].map(|index| to_bits(p.b, args[index]));
+                let none = p.b.i64(0);
+                let [a, b] = [0, 1].map(|at| args.get(at).map_or(none, |&it| to_bits(p.b, it)));
                 let args = [p.b.load(I64, context!(vm)), p.b.i32(method.id as i32), a, b];
                 let signature = Signature::c(&[I64, I32, I64, I64], &[I64]);
                 let bits = call_leaf(p, context!(leaf), signature, &args, None);

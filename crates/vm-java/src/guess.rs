@@ -1,17 +1,19 @@
-//! Guesses the branches of a text profile, which has none, from what a dumped one leaves out.
+//! Guesses the counts that a text profile lacks, from loops and from what a dumped one leaves out.
 //!
 //! A dump lists every method that ran, and every receiver of its virtual calls. So a call that it does
 //! not account for never ran, and nor did the instructions that must lead to that call.
 
 use inlay_jit::ic::text::Resolved;
-use inlay_jit::ic::{MethodId, ProfileBuilder, ProfileError};
+use inlay_jit::ic::{MethodId, MethodProfile, ProfileBuilder, ProfileError};
 
 use crate::class::Method;
 use crate::code::{Body, Invoke, Op};
-use crate::vm::Vm;
+use crate::vm::{Map, Vm};
 
 /// As the count of a branch's one side, this is evidence enough to leave the other out.
 const OFTEN: u64 = 1000;
+/// How often a loop is taken to go round.
+const TRIPS: u64 = 8;
 
 /// Where control can go from an instruction, if it does not throw.
 fn successors(body: &Body, position: usize) -> impl Iterator<Item = usize> {
@@ -33,6 +35,36 @@ fn leading_to(body: &Body, seeds: impl Fn(usize) -> bool) -> Vec<bool> {
         marks[position] = is_bound || seeds(position);
     }
     marks
+}
+
+/// Makes the hot calls of a method more frequent for each loop around them, so that the inliner serves
+/// those first.
+pub fn weigh_loops(
+    body: &Body,
+    own: MethodProfile<'_>,
+    builder: &mut ProfileBuilder,
+) -> Result<(), ProfileError> {
+    // For each head, where its last backward branch is.
+    let mut loops = Map::default();
+    for position in 0..body.ops.len() {
+        let heads = successors(body, position).filter(|&it| matches!(body.ops[it], Op::Loop));
+        loops.extend(heads.filter(|&head| head <= position).map(|head| (head, position)));
+    }
+    let mut profile = builder.method(own.id(), own.fingerprint())?;
+    for site in own.calls().filter(|site| site.count() >= own.entries()) {
+        let position = site.position();
+        let around =
+            loops.iter().filter(|&(&head, &end)| (head..end).contains(&(position as usize)));
+        let more = TRIPS.pow(around.take(3).count() as u32) - 1;
+        match site.cache() {
+            Some(cache) => profile.virtual_call(
+                position,
+                cache.receivers.iter().map(|it| (it.key.class(), more * it.count)),
+            ),
+            None => profile.call(position, more * site.count()),
+        }?;
+    }
+    Ok(())
 }
 
 impl Vm {
