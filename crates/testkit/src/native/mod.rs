@@ -1,14 +1,16 @@
 //! Runs compiled code on this machine, and survives whatever it does short of wild stores.
 
 mod externals;
+mod guarded;
 mod signals;
 mod vm;
 
 use std::ops::Range;
 
 use inlay_ir::{Module, Symbol};
-use inlay_jit::{CodeSpace, Environment, Image, Settings, SystemMemory};
+use inlay_jit::{CodeSpace, Environment, Image, Settings};
 
+use self::guarded::GuardedMemory;
 use crate::check::within;
 use crate::compile::{Codes, runtime_symbols};
 use crate::contract::{BUFFER_BYTES, End, External, Outcome, initial_buffer, main_args, needs_vm};
@@ -71,7 +73,7 @@ fn resolve(module: &Module, symbol: Symbol, scratch: usize) -> usize {
 /// The trap that stopped the code, or else the place of the crash. `functions` has their addresses.
 fn explain(
     module: &Module,
-    space: &CodeSpace<SystemMemory>,
+    space: &CodeSpace<GuardedMemory>,
     functions: &[(Range<usize>, Symbol)],
     stop: &signals::Stop,
 ) -> Result<End, String> {
@@ -99,13 +101,18 @@ pub(crate) fn run(
     let scratch = buffer.address().expose_provenance();
     let (end, events) = match needs_vm(module) {
         true => vm::run(module, codes, settings, env, scratch)?,
-        false => (run_alone(module, codes, scratch)?, Vec::new()),
+        false => (run_alone(module, codes, &env, scratch)?, Vec::new()),
     };
     Ok(Outcome { end, buffer: buffer.bytes().to_vec(), events })
 }
 
-fn run_alone(module: &Module, codes: &Codes, scratch: usize) -> Result<End, String> {
-    let (mut image, mut space) = (Image::new(), CodeSpace::new(SystemMemory));
+fn run_alone(
+    module: &Module,
+    codes: &Codes,
+    env: &Environment,
+    scratch: usize,
+) -> Result<End, String> {
+    let (mut image, mut space) = (Image::new(), CodeSpace::new(GuardedMemory::new(env)));
     for (symbol, code) in codes {
         image.append(*symbol, code).map_err(|e| within(module, *symbol, e))?;
     }

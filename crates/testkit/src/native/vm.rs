@@ -6,10 +6,10 @@ use std::error::Error;
 use inlay_ir::{Module, Pin, Symbol, Type};
 use inlay_jit::{
     CodeCache, CodeId, CodeInfo, Compiler, Deopt, DeoptValues, Entry, Environment, Exit, Finished,
-    Settings, SystemMemory, Target, Thread, Thrown, VmContext, detect_host,
+    Settings, Target, Thread, Thrown, VmContext, detect_host,
 };
 
-use super::{explain, resolve, signals};
+use super::{GuardedMemory, explain, resolve, signals};
 use crate::compile::Codes;
 use crate::contract::{End, External, main_args};
 use crate::vm::{FIRST_HEAP, OBJECTS, Vm};
@@ -22,7 +22,7 @@ thread_local! {
 struct Context {
     vm: Vm,
     thread: Thread,
-    cache: CodeCache<SystemMemory>,
+    cache: CodeCache<GuardedMemory>,
     installed: Vec<(Symbol, CodeId)>,
 }
 
@@ -93,8 +93,10 @@ fn install(
     env: Environment,
     scratch: usize,
 ) -> Result<(Context, Entry, usize), Box<dyn Error>> {
-    let (mut cache, compiler) =
-        (CodeCache::new(SystemMemory)?, &mut Compiler::new(detect_host().with_env(env)));
+    let (mut cache, compiler) = (
+        CodeCache::new(GuardedMemory::new(&env))?,
+        &mut Compiler::new(detect_host().with_env(env)),
+    );
     macro_rules! install_helpers {
         ($($helper:ident)*) => {$(
             if let Some(symbol) = module.lookup(External::$helper.name()) {
