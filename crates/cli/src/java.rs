@@ -43,6 +43,8 @@ pub struct VmOptions {
     /// End standard error with one line of JSON: times, sizes and counts
     #[arg(long)]
     stats: bool,
+    #[command(flatten)]
+    harden: crate::harden::HardenOptions,
 }
 
 #[derive(Args)]
@@ -106,6 +108,7 @@ impl VmOptions {
     fn config(&self, default_path: &[&str]) -> Outcome<Config> {
         let mut config = Config::new(inlay_vm_java::find_jdk().map_err(failure)?);
         config.passes = self.passes.apply(config.passes, self.check);
+        config.target = self.harden.apply(config.target);
         let entry = |path: PathBuf| if path.as_os_str().is_empty() { ".".into() } else { path };
         config.class_path = match &self.class_path {
             Some(path) => {
@@ -240,9 +243,10 @@ pub fn compile_world(options: &WorldOptions) -> Outcome {
             }
             Event::Compiled { .. } => {}
         };
+        let harden = options.vm.harden.clone().repeatable();
         let Finished { outcome, stats } = match options.target {
-            Arch::X86_64 => inlay_vm_java::compile_world(config, &options.jar, X86_64::default(), range, report),
-            Arch::Aarch64 => inlay_vm_java::compile_world(config, &options.jar, Aarch64::default(), range, report),
+            Arch::X86_64 => inlay_vm_java::compile_world(config, &options.jar, harden.apply(X86_64::default()), range, report),
+            Arch::Aarch64 => inlay_vm_java::compile_world(config, &options.jar, harden.apply(Aarch64::default()), range, report),
         };
         let (compiled, failed) = (stats.compiled, stats.failed);
         let outcome = outcome.map(|()| {
@@ -264,6 +268,6 @@ impl WorldOptions {
         command.extend(self.vm.class_path.iter().map(|path| format!(" -cp {}", quoted(path))));
         command.extend(self.vm.check.then_some(" --check"));
         command.extend(self.vm.no_inline.then_some(" --no-inline"));
-        format!("{command} --start-at {class} --stop-at {class}")
+        format!("{command}{} --start-at {class} --stop-at {class}", self.vm.harden)
     }
 }

@@ -34,8 +34,7 @@ use crate::stats::Stats;
 fn main() -> ExitCode {
     let mut command = Cli::parse_from(java::respelt_arguments()).command;
     if let Command::Compile { common, .. } | Command::Audit(common) = &mut command {
-        // What these print is repeatable.
-        common.engine.harden.seed.get_or_insert(0);
+        common.engine.harden = common.engine.harden.clone().repeatable();
     }
     let mut stats = Stats::default();
     let outcome = match &command {

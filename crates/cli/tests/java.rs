@@ -95,6 +95,7 @@ needing_a_jdk! {
 
     fn programs_throw_and_catch() {
         agrees_with_the_jdk("Exceptions", &MODES);
+        agrees_with_the_jdk("Exceptions", &[("--threshold 20 --preset kernel", Some("compiled"))]);
     }
 
     fn programs_use_the_class_library() {

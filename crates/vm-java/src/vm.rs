@@ -48,6 +48,9 @@ pub struct Config {
     pub self_check: bool,
     /// The optimisations; by default, all.
     pub passes: inlay_jit::Passes,
+    /// The machine to compile for; by default, this one. A method that its environment refuses stays
+    /// in the interpreter.
+    pub target: inlay_jit::Host,
     /// What to do far more often than is needed.
     pub stress: Stress,
     /// What takes the log, with names and offsets in the bytecode.
@@ -81,6 +84,7 @@ impl Config {
             properties: Vec::new(),
             heap_bytes: 1 << 30,
             interpret: false,
+            target: inlay_jit::detect_host(),
             threshold: 500,
             inline: true,
             self_check: false,

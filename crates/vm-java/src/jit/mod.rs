@@ -101,7 +101,7 @@ impl Jit {
 impl Vm {
     /// Turns the compiler on. This comes before any class is loaded.
     pub fn start_jit(&self) -> Result {
-        let mut pipeline = Pipeline::new(inlay_jit::detect_host(), &self.config);
+        let mut pipeline = Pipeline::new(self.config.target, &self.config);
         // SAFETY: the VM has one thread, and stops if the provider fails.
         let memory = unsafe { SingleThreadMemory::new() };
         let mut cache = CodeCache::new(memory).map_err(stopped)?;
@@ -115,6 +115,11 @@ impl Vm {
 
     /// Makes a new method callable from compiled code.
     pub fn add_entry(&self, method: &'static Method) -> Result {
+        // Where floats are refused, no compiled code can call a method that has one in its signature.
+        let has_float = || method.params.iter().chain(&method.result).any(|ty| ty.is_float());
+        if self.config.target.env.general_only && has_float() {
+            return Ok(());
+        }
         if let Some(jit) = self.jit.get() {
             let shape = jit.borrow_mut().shape(&method.params, method.result).map_err(stopped)?;
             method.tier.shape.set(Some(shape));

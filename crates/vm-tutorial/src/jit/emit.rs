@@ -184,13 +184,15 @@ pub fn len(p: &mut Parse<'_>, array: Value) -> Value {
 }
 
 /// The address of an element, after all the checks.
-pub fn element(p: &mut Parse<'_>, array: Value, index: Value) -> Address {
+pub fn element(p: &mut Parse<'_>, shared: &Shared<'_>, array: Value, index: Value) -> Address {
     expect(p, index, INT);
     expect(p, array, ARRAY);
     let (index, len) = (p.b.bitcast(I64, index), len(p, array));
     let end = p.b.add(len, len);
     let is_outside = p.b.icmp(IntCond::Uge, index, end);
     fail_if(p, is_outside, Fault::OutOfRange);
+    let index =
+        if shared.config.target.env.confine { p.b.confine(index, index, end) } else { index };
     within(array, 8).index(index, 2).alias(ELEMENTS)
 }
 

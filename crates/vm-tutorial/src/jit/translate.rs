@@ -91,7 +91,7 @@ impl Bytecode for Translator<'_> {
             }
             Op::SetIndex => {
                 let [array, index, value] = p.pop_many();
-                let element = emit::element(p, array, index);
+                let element = emit::element(p, self.shared, array, index);
                 p.b.store(value, element);
             }
             Op::Jump(target) => p.goto(target),
@@ -219,7 +219,7 @@ impl Translator<'_> {
             }
             Op::Index => {
                 let [array, index] = p.pop_many();
-                let element = emit::element(p, array, index);
+                let element = emit::element(p, self.shared, array, index);
                 p.b.load(Ref, element)
             }
             Op::New(class, slots) => emit::allocate(p, self.shared, class, slots),
