@@ -74,6 +74,8 @@ public class Reflective {
     public static void main(String[] args) throws Exception {
         members();
         handles();
+        // These share a bootstrap method, and run in the other order than they stand in.
+        for (int i = 0; i < 2; i++) show(i > 0 ? "#" + i : "#" + 0.5 * i);
         show(System.getenv("PATH"), System.getenv("NOT A NAME"), java.time.Instant.now().getEpochSecond() > 1e9);
     }
 }

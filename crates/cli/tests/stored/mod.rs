@@ -79,6 +79,13 @@ needing_a_jdk! {
         assert_eq!(run("--profile dump Library").0, run("Library").0);
     }
 
+    fn a_dump_finds_the_classes_that_the_vm_makes() {
+        let folder = folder();
+        let expected = folder.prints("java -cp classes --record recorded Reflective");
+        write(&folder, "dump", folder.prints("profile dump recorded"));
+        assert_eq!(folder.inlay("java -cp classes --profile dump Reflective"), (0, expected, "".into()));
+    }
+
     fn a_wrong_profile_costs_only_speed() {
         let folder = folder();
         let expected = folder.prints("java -cp classes --interpret Profiled 2000 rare");

@@ -36,6 +36,8 @@ impl Vm {
             definition.kind = primitive.map_or(Kind::Byte, |primitive| primitive.kind);
             definition.flags |= AccessFlags::ABSTRACT;
             definition
+        } else if name == crate::native::HANDLE {
+            self.handle_definition()?
         } else {
             let loading = self.loading.borrow().len();
             if loading > MAX_NESTING || self.loading.borrow().iter().any(|it| it == name) {

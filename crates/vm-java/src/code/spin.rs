@@ -1,5 +1,5 @@
-//! `invokedynamic`. The VM knows the bootstrap methods that compilers use, and for each call site
-//! makes a class with a static method that does what the site asks.
+//! `invokedynamic`. The VM knows the bootstrap methods that compilers use, and for each distinct call
+//! site makes a class with a static method that does what the site asks.
 
 use inlay_jit::{IntCond, Opcode, Type};
 use noak::AccessFlags;
@@ -43,12 +43,12 @@ impl Vm {
     ) -> Result<&'static Method> {
         let damaged = |damage: Damage| damage.at(host);
         let file = host.file.as_ref().expect("only class files have dynamic call sites");
-        // A stored profile must find the class again, and several sites may share a bootstrap method.
-        let stem = format!("{}{}{bootstrap}", host.name, crate::stored::LAMBDA);
-        let mut name = stem.clone();
-        if self.loaded(&name).is_some() {
-            let mut others = (1..).map(|number: u32| format!("{stem}${number}"));
-            name = others.find(|name| self.loaded(name).is_none()).unwrap_or_default();
+        // A stored profile must find the class again, whichever site is linked first.
+        let mut name = format!("{}{}{bootstrap}", host.name, crate::stored::LAMBDA);
+        let rank = rank(file, bootstrap, symbol);
+        name.extend((rank > 0).then(|| format!("${rank}")));
+        if let Some(class) = self.loaded(&name).filter(|class| class.is_spun) {
+            return Ok(&class.methods()[0]);
         }
         let (bootstrap, arguments) = bootstrap_method(file, bootstrap).map_err(damaged)?;
         let mut class = Definition::new(name.leak(), Some(self.load("java/lang/Object")?));
@@ -80,6 +80,15 @@ impl Vm {
         }
         Ok(&class.methods()[0])
     }
+}
+
+/// Where a call site's constant comes among those that share its bootstrap method.
+fn rank(file: &ClassFile, bootstrap: u16, site: Symbol) -> usize {
+    let sharing = file.0.pool().iter_indices().filter(|(_, constant)| {
+        matches!(constant, Item::InvokeDynamic(it) if it.bootstrap_method_attr == bootstrap)
+    });
+    let symbols = sharing.filter_map(|(index, _)| file.symbol(index.as_u16()).ok());
+    symbols.take_while(|it| (it.name, it.descriptor) != (site.name, site.descriptor)).count()
 }
 
 fn bootstrap_method(file: &ClassFile, index: u16) -> Read<(Symbol, Vec<u16>)> {

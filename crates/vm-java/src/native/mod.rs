@@ -18,6 +18,7 @@ use inlay_jit::eval::compare_ints;
 use inlay_jit::{IntCond, Opcode, Shape};
 
 pub use self::arrays::copy_array;
+pub use self::var_handle::HANDLE;
 use crate::class::Method;
 use crate::error::{Result, unsupported};
 use crate::interpret::arithmetic;

@@ -17,8 +17,8 @@ use crate::memory::{Ref, peek, poke};
 use crate::stack::Registers;
 use crate::vm::Vm;
 
-pub const VAR_HANDLE: &str = "java/lang/invoke/VarHandle";
-const HANDLE: &str = "java/lang/invoke/VarHandle$Variable";
+const VAR_HANDLE: &str = "java/lang/invoke/VarHandle";
+pub const HANDLE: &str = "java/lang/invoke/VarHandle$Variable";
 pub const ACCESS: &str = "java/lang/invoke/VarHandle$Access";
 /// The ids of the class that has the variable and of its type, its offset, and its flags.
 const PARTS: [&str; 4] = ["holder", "type", "offset", "flags"];
@@ -94,18 +94,18 @@ fn field_handle(vm: &Vm, args: Registers, is_static: bool) -> Result<u64> {
 }
 
 fn new_handle(vm: &Vm, parts: [u32; 4]) -> Result<u64> {
-    if vm.loaded(HANDLE).is_none() {
-        let mut definition = Definition::new(HANDLE, Some(vm.load(VAR_HANDLE)?));
-        definition.fields = PARTS.map(|name| Member::new(name, "I", AccessFlags::PRIVATE)).into();
-        let class = vm.define(definition)?;
-        vm.by_name.borrow_mut().insert(HANDLE, class);
-    }
     let handle = vm.new_object(vm.load(HANDLE)?)?;
     PARTS.iter().zip(parts).for_each(|(name, part)| vm.set(handle, name, part.into()));
     Ok(handle.0)
 }
 
 impl Vm {
+    /// The class of all handles.
+    pub fn handle_definition(&self) -> Result<Definition> {
+        let fields = PARTS.map(|name| Member::new(name, "I", AccessFlags::PRIVATE)).into();
+        Ok(Definition { fields, ..Definition::new(HANDLE, Some(self.load(VAR_HANDLE)?)) })
+    }
+
     /// The native for a call of an access method, if `symbol` names one.
     pub fn access_method(&self, symbol: Symbol) -> Result<Option<&'static Method>> {
         if symbol.class != VAR_HANDLE || Mode::of(symbol.name).is_none() {
