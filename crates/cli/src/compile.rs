@@ -96,7 +96,7 @@ fn for_target<T: Tooled>(
         }
         Program::Ir(text) => ir::compile(&input, text, target, common, wanted, stats),
         Program::Wasm(binary) => {
-            let (config, profile) = (common.engine.config(), common.inlining.load()?);
+            let (mut config, profile) = (common.engine.config(), common.inlining.load()?);
             wasm::compiling(
                 &input,
                 common,
@@ -124,13 +124,8 @@ fn for_target<T: Tooled>(
                     .into()),
                 Emit::Code => inlay_vm_wasm::store(binary, target, &config, options).map_err(fault),
                 emit => {
-                    let kept = inlay_vm_wasm::inspect(
-                        binary,
-                        target,
-                        &config,
-                        options,
-                        emit == Emit::Html,
-                    );
+                    config.passes.keep_snapshots = emit == Emit::Html;
+                    let kept = inlay_vm_wasm::inspect(binary, target, &config, options);
                     let (functions, sources) = kept.map_err(fault)?;
                     wanted.render(target, &input, functions, &sources)
                 }

@@ -82,20 +82,20 @@ impl Unit {
         let (mut builder, mut compiler, mut image) =
             (Builder::new(), Compiler::new(target), Image::new());
         let mut functions = Vec::new();
-        builder.set_passes(common.engine.passes(Passes::ALL));
+        let mut passes = common.engine.passes(Passes::ALL);
+        passes.keep_snapshots = tool == Some(Emit::Html);
+        builder.set_passes(passes);
         let mut add = |module: &mut Module, symbol| -> Result<(), Box<dyn std::error::Error>> {
             let mut kept = Compiled::new(symbol, Default::default());
-            let mut keep_pass = |name, function: Option<&Function>| {
-                let shown = function.filter(|_| tool == Some(Emit::Html));
-                shown.map_or(Ok(()), |function| kept.add_pass(name, function))
-            };
-            keep_pass("parse", module.function(symbol))?;
+            if let Some(function) = module.function(symbol).filter(|_| passes.keep_snapshots) {
+                kept.passes.push(("written", function.try_clone()?))?;
+            }
             if let Some(function) = module.function(symbol).filter(|_| !common.no_opt) {
                 builder.optimize(function)?;
                 journal.add_loops(name(module, symbol), builder.loop_log());
+                kept.add_passes(builder.snapshots())?;
                 module.define(symbol, builder.take())?;
                 observe("optimise");
-                keep_pass("optimise", module.function(symbol))?;
             }
             if let Some(function) = module.function(symbol) {
                 let code =

@@ -146,7 +146,7 @@ pub fn compile(
         return Err(Failure::Usage(cause.into()));
     }
     let profile = common.inlining.load()?;
-    let config = config(common, profile.as_ref());
+    let mut config = config(common, profile.as_ref());
     let mut module = Module::default();
     let mut built = Program::HELPERS.iter().try_for_each(|name| module.declare(name).map(drop));
     let mut observe = |name: &str, function: &Function, _: &Code| {
@@ -168,7 +168,11 @@ pub fn compile(
     match wanted {
         None => Ok(Vec::new()),
         Some(Wanted { emit: Emit::Ir, .. }) => Ok(module.to_string().into()),
-        Some(wanted) => wanted.render(target, input, program.inspect(&config, target).0, program),
+        Some(wanted) => {
+            config.passes.keep_snapshots = wanted.emit == Emit::Html;
+            let functions = program.inspect(&config, target).map_err(|cause| input.fault(cause))?;
+            wanted.render(target, input, functions, program)
+        }
     }
 }
 

@@ -79,9 +79,11 @@ impl Compiled {
         Self { symbol, code, method: None, inlined: None, log: Log::default(), passes: Vec::new() }
     }
 
-    /// Keeps a copy of the IR, as it is after the pass `name`.
-    pub fn add_pass(&mut self, name: &'static str, function: &Function) -> Result<(), OutOfMemory> {
-        self.passes.push((name, function.try_clone()?))
+    /// Keeps a copy of each of these, such as a builder's snapshots.
+    pub fn add_passes(&mut self, passes: &[(&'static str, Function)]) -> Result<(), OutOfMemory> {
+        passes
+            .iter()
+            .try_for_each(|(name, function)| self.passes.push((name, function.try_clone()?)))
     }
 
     /// A view of it.

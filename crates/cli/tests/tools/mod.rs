@@ -220,6 +220,38 @@ fn a_page_has_every_part_and_needs_no_other_file() {
 }
 
 #[test]
+fn a_page_shows_the_function_after_each_pass() {
+    // The product does not change, and so leaves the loop.
+    const IR: &str = "func @f(n: i64, k: i64) -> i64 {
+            jump head(0)
+        head(i: i64):
+            more = icmp slt i, n
+            branch more, body, done
+        body:
+            step = mul k, k
+            next = add i, step
+            jump head(next)
+        done:
+            return i
+        }";
+    const WAT: &str = "(func (param $n i32) (param $k i32) (result i32) (local $i i32)
+        (block (loop (br_if 1 (i32.ge_s (local.get $i) (local.get $n)))
+          (local.set $i (i32.add (local.get $i) (i32.mul (local.get $k) (local.get $k)))) (br 0)))
+        (local.get $i))";
+    let folder = nested();
+    fs::write(folder.0.path().join("l.ir"), IR).unwrap();
+    fs::write(folder.0.path().join("l.wat"), WAT).unwrap();
+    for program in ["l.ir", "l.wat", "n.tut --profile tut.profile --function outer"] {
+        let page = folder.prints(&format!("compile {program} --emit html"));
+        let tabs = [">built <small>", ">loops <small>"].map(|tab| page.find(tab));
+        assert!(
+            tabs[0].is_some() && tabs.is_sorted() && page.matches("<svg ").count() > 1,
+            "{page}"
+        );
+    }
+}
+
+#[test]
 fn names_stay_text() {
     let wat = r#"(func $"</pre><i>\"&\00\n\1b" (result i32) i32.const 7) ;; </script><i>"#;
     let folder = Folder::with(&[("<i>.wat", wat)]);

@@ -8,7 +8,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
 
-use inlay_jit::front::{History, Parser, Request};
+use inlay_jit::front::{History, Parsed, Parser, Request};
 use inlay_jit::ic::{Counters, DispatchTable, MethodId, Profile};
 use inlay_jit::inline::{Assumption, Candidate, DefaultPolicy, InlineTable, Log};
 use inlay_jit::inline::{MethodKind, NoInlining, Policy, Verdict};
@@ -89,8 +89,8 @@ impl Policy for IntrinsicsOnly {
     }
 }
 
-/// Is shown each method's name, IR and code.
-type Observer<'a> = &'a mut dyn FnMut(&str, &Function, &Code);
+/// Is shown each method, what was made of its bytecode, and its code.
+type Observer<'a> = &'a mut dyn FnMut(MethodId, Parsed<'_>, &Code);
 
 struct Worker<'a, T: Target> {
     shared: &'a Shared<'a>,
@@ -133,7 +133,7 @@ impl<'a, T: Target> Worker<'a, T> {
         let parsed = self.parser.parse(&mut Translator { shared, job }, policy, request);
         let parsed = parsed.map_err(|failure| failure.error)?;
         let code = self.compiler.compile(parsed.function, &shared.settings())?;
-        observe(&method.name, parsed.function, code);
+        observe(job.method, parsed, code);
         let (code, table) = (code.try_clone()?, parsed.table.try_clone()?);
         let (assumptions, log) = (parsed.assumptions.into(), parsed.log.try_clone()?);
         Ok(Compiled { code, table, assumptions, log })
@@ -216,9 +216,11 @@ impl Program {
         &self,
         config: &Config<'_>,
         target: T,
-        observe: Observer<'_>,
+        observe: &mut dyn FnMut(&str, &Function, &Code),
     ) -> Report {
-        self.compile_each(config, target, false, |worker, job| worker.run(job, observe))
+        self.compile_each(config, target, false, &mut |method, parsed, code| {
+            observe(&self.method(method).name, parsed.function, code);
+        })
     }
 
     /// The same, but keeps each method with all that listings need. Its code holds addresses in a VM
@@ -227,23 +229,20 @@ impl Program {
         &self,
         config: &Config<'_>,
         target: T,
-    ) -> (Vec<debug::Compiled>, Report) {
+    ) -> Result<Vec<debug::Compiled>, String> {
+        let keep = |method: MethodId, parsed: Parsed<'_>, code: &Code| {
+            let symbol = Symbol(Self::HELPERS.len() as u32 + method.0);
+            let mut kept = debug::Compiled::new(symbol, code.try_clone()?);
+            (kept.method, kept.inlined) = (Some(method), Some(parsed.table.try_clone()?));
+            kept.log = parsed.log.try_clone()?;
+            kept.add_passes(parsed.snapshots).map(|()| kept)
+        };
         let mut functions = Vec::new();
-        let report = self.compile_each(config, target, true, |worker, job| {
-            let symbol = Symbol(Self::HELPERS.len() as u32 + job.method.0);
-            let mut kept = debug::Compiled::new(symbol, Code::default());
-            let done = worker.run(job, &mut |_, function, _| _ = kept.add_pass("build", function));
-            if let Ok(Compiled { code, table, log, .. }) = &done.result
-                && let (Ok(code), Ok(table), Ok(log)) =
-                    (code.try_clone(), table.try_clone(), log.try_clone())
-            {
-                (kept.code, kept.method, kept.inlined, kept.log) =
-                    (code, Some(job.method), Some(table), log);
-                functions.push(kept);
-            }
-            done
+        let mut report = self.compile_each(config, target, true, &mut |method, parsed, code| {
+            functions.push(keep(method, parsed, code).map_err(|error| format!("{error}")));
         });
-        (functions, report)
+        let failure = report.error.map(|error| error.cause).or(report.failures.pop());
+        failure.map_or_else(|| functions.into_iter().collect(), Err)
     }
 
     fn compile_each<T: Target>(
@@ -251,7 +250,7 @@ impl Program {
         config: &Config<'_>,
         target: T,
         describes: bool,
-        mut compile: impl FnMut(&mut Worker<'_, T>, &Job) -> Done,
+        observe: Observer<'_>,
     ) -> Report {
         let shared = match Shared::new(self, config) {
             Ok(shared) => Shared { describes, ..shared },
@@ -262,7 +261,7 @@ impl Program {
         let mut job = Job { globals, ..Job::default() };
         for (id, _) in (0..).zip(&self.methods).filter(|(_, method)| !method.code.is_empty()) {
             job.method = MethodId(id);
-            report.add(compile(&mut worker, &job), config);
+            report.add(worker.run(&job, observe), config);
         }
         report
     }

@@ -27,7 +27,6 @@ pub struct Assembler<'a, T: Target> {
     pub offsets: Vec<u32>,
     /// A copy of each unit, if a tool wants them.
     kept: Option<Vec<Compiled>>,
-    keeps_ir: bool,
 }
 
 impl<'a, T: Target> Assembler<'a, T> {
@@ -37,7 +36,7 @@ impl<'a, T: Target> Assembler<'a, T> {
         let observer = options.observer.take().map(|observer| observer as Observer<'_>);
         let compiler = Box::new(Compiler::new(target));
         let (image, kept) = (Image::new(), options.debugger.map(|_| Vec::new()));
-        Self { compiler, config, observer, image, offsets: Vec::new(), kept, keeps_ir: false }
+        Self { compiler, config, observer, image, offsets: Vec::new(), kept }
     }
 
     /// The copies, each with its method and what its source positions stand for.
@@ -78,8 +77,7 @@ impl<T: Target> Output for Assembler<'_, T> {
         let code = code.map_err(failed)?;
         self.offsets.push(self.image.append(symbol, code)?);
         if let Some(kept) = &mut self.kept {
-            copy_to(kept, symbol, code, self.keeps_ir.then_some(function))
-                .map_err(InstallError::from)?;
+            copy_to(kept, symbol, code, builder).map_err(InstallError::from)?;
         }
         self.report("link");
         Ok(())
@@ -97,10 +95,10 @@ fn copy_to(
     kept: &mut Vec<Compiled>,
     symbol: Symbol,
     code: &Code,
-    ir: Option<&Function>,
+    builder: &Builder,
 ) -> Result<(), OutOfMemory> {
     let mut copy = Compiled::new(symbol, code.try_clone()?);
-    ir.iter().try_for_each(|ir| copy.add_pass("build", ir))?;
+    copy.add_passes(builder.snapshots())?;
     kept.push(copy);
     Ok(())
 }
@@ -133,25 +131,25 @@ pub fn compile<T: Target>(
 }
 
 /// As [`compile`], but gives each function with its source positions and unwind notes, and their
-/// names. With `steps`, each also has its IR and its log. No observer or logger is called.
+/// names. If [`Config::passes`] keeps snapshots, each also has those and its log. No observer or
+/// logger is called.
 pub fn inspect<'a, T: Target>(
     binary: &[u8],
     target: T,
     config: &Config,
     options: Options<'a>,
-    steps: bool,
 ) -> Result<(Vec<Compiled>, impl Sources + use<'a, T>)> {
     let (mut logs, source) = (Vec::new(), options.source);
     let mut log = |log: &Log, _: &dyn Names| logs.push(log.try_clone());
     let Options { profile, policy, record, .. } = options;
     let options = Options {
-        logger: steps.then_some(&mut log),
+        logger: config.passes.keep_snapshots.then_some(&mut log),
         profile,
         policy,
         record,
         ..Options::default()
     };
-    let (info, mut functions) = keep(binary, target, config, options, steps)?;
+    let (info, mut functions) = keep(binary, target, config, options)?;
     for log in logs {
         let log = log.map_err(InstallError::from)?;
         if let Some(function) = log.root().and_then(|root| functions.get_mut(root.0 as usize)) {
@@ -166,12 +164,11 @@ pub fn keep<T: Target>(
     target: T,
     config: &Config,
     mut options: Options<'_>,
-    keeps_ir: bool,
 ) -> Result<(Box<ModuleInfo>, Vec<Compiled>)> {
     let (mut info, code) = sections::read(binary)?;
     let config = &config.for_target(&target);
     let mut assembler = Assembler::new(target, config, &mut options);
-    (assembler.kept, assembler.keeps_ir) = (Some(Vec::new()), keeps_ir);
+    assembler.kept = Some(Vec::new());
     translate_module(&mut info, &code, config, &mut options, &mut assembler)?;
     let functions = assembler.take_kept(&info)?;
     Ok((info, functions))

@@ -29,7 +29,7 @@ pub fn store<T: Storable>(
     if options.record || config.interpret {
         return Err(Error::usage("code that records or is interpreted cannot be stored"));
     }
-    let (info, functions) = keep(binary, target, config, options, false)?;
+    let (info, functions) = keep(binary, target, config, options)?;
     let mut attachment = [KIND, &choices(config)].concat();
     attachment.extend([info.fixed_table.is_some(), info.tail_calls_leave].map(u8::from));
     let entries = [info.entries.len() as u32].into_iter().chain(info.entries.iter().copied());
