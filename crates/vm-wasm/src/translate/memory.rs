@@ -37,7 +37,7 @@ impl Translator<'_> {
             } else {
                 self.check(index, reach);
                 if self.confined {
-                    return address.index(self.confined_place(index, offset, bytes), 0);
+                    return self.confined_address(address, index, offset, reach);
                 }
             }
         }
@@ -48,13 +48,13 @@ impl Translator<'_> {
     }
 
     /// `index + extra` as an `i64`, where it cannot wrap.
-    fn widened(&mut self, index: Value, extra: u64) -> Value {
+    pub(super) fn widened(&mut self, index: Value, extra: u64) -> Value {
         let index = self.b.zext(index);
         self.b.binary_imm(Opcode::Add, index, extra as i64)
     }
 
     #[inline]
-    fn least_size(&self) -> u64 {
+    pub(super) fn least_size(&self) -> u64 {
         self.info.memory.map_or(0, |pages| u64::from(pages.min) * PAGE_BYTES)
     }
 

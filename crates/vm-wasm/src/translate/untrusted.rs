@@ -2,7 +2,7 @@
 
 use core::mem::offset_of;
 
-use inlay_jit::{Address, Opcode, Type, Value};
+use inlay_jit::{Address, Type, Value};
 
 use super::Translator;
 use crate::TrapKind;
@@ -21,13 +21,23 @@ impl Translator<'_> {
         }
     }
 
-    /// The place in the memory of `bytes` at `index + offset`, or zero if they are not all within it.
-    pub(super) fn confined_place(&mut self, index: Value, offset: u64, bytes: u64) -> Value {
-        let index = self.b.zext(index);
-        let [first, last] =
-            [offset, offset + bytes - 1].map(|n| self.b.binary_imm(Opcode::Add, index, n as i64));
+    /// `heap` at `index + offset`, or somewhere harmless unless the memory has `reach` bytes from
+    /// `index` on.
+    pub(super) fn confined_address(
+        &mut self,
+        heap: Address,
+        index: Value,
+        offset: u64,
+        reach: u64,
+    ) -> Address {
+        let last = self.widened(index, reach - 1);
         let size = self.b.load(Type::I64, layout::word(MEMORY_SIZE));
-        self.b.confine(first, last, size)
+        // The offset may stay outside only if it is in bounds even from index zero.
+        let (place, offset) = match i32::try_from(offset) {
+            Ok(offset) if reach <= self.least_size() => (index, offset),
+            _ => (self.widened(index, offset), 0),
+        };
+        heap.index(self.b.confine(place, last, size), 0).offset(offset)
     }
 
     /// An index that has been checked against `len`, in the form to access a table with.

@@ -45,6 +45,7 @@ const INDEXED: &str = r#"(module
         (drop (i32.load offset=8 (local.get 0)))
         (i32.store8 offset=1 (local.get 0) (i32.const 0))
         (i32.load offset=8 (local.get 0)))
+    (func (param i32) (result i32) (i32.load offset=70000 (local.get 0)))
     (func (export "fixed") (param i32) (result i32) (call_indirect $fixed (result i32) (local.get 0)))
     (func (export "open") (param i32) (result i32) (call_indirect $open (result i32) (local.get 0))))"#;
 
@@ -63,12 +64,14 @@ fn a_kernel_confines_every_index() {
     for (_, function) in module.functions() {
         let accesses =
             function.insts.iter().filter(|it| matches!(it.op, Opcode::Load | Opcode::Store));
-        for index in accesses.filter_map(|access| function.insts.lookup(access.args[1])) {
+        for access in accesses {
+            let Some(index) = function.insts.lookup(access.args[1]) else { continue };
             assert_eq!(index.op, Opcode::Confine, "{function}");
+            assert!(access.mem().offset < 65536, "index zero would be out of bounds: {function}");
             indexed += 1;
         }
     }
-    assert_eq!(indexed, 6);
+    assert_eq!(indexed, 7);
 }
 
 #[test]
