@@ -19,6 +19,7 @@ macro_rules! id {
     ($(#[$doc:meta])* $vis:vis struct $name:ident = $prefix:literal;) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(transparent)]
         $vis struct $name(u32);
 
         impl $name {
@@ -114,7 +115,8 @@ pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
 
 impl<I: Id, T> IdVec<I, T> {
     /// Appends an item and returns its id.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn add(&mut self, item: T) -> Result<I, OutOfMemory> {
         let id = self.next_id();
         self.0.push(item)?;
@@ -151,14 +153,14 @@ impl<I: Id, T> Index<I> for IdVec<I, T> {
 
     #[inline(always)]
     fn index(&self, id: I) -> &T {
-        &self.0[id.index()]
+        self.0.index(id.index())
     }
 }
 
 impl<I: Id, T> IndexMut<I> for IdVec<I, T> {
     #[inline(always)]
     fn index_mut(&mut self, id: I) -> &mut T {
-        &mut self.0[id.index()]
+        self.0.index_mut(id.index())
     }
 }
 

@@ -14,6 +14,7 @@ mod index;
 mod limits;
 mod map;
 mod shared;
+mod sort;
 mod vec;
 mod worklist;
 
@@ -23,5 +24,6 @@ pub use index::{Id, IdVec, Span};
 pub use limits::{Limit, Limits};
 pub use map::Map;
 pub use shared::Shared;
+pub use sort::Sort;
 pub use vec::Vec;
 pub use worklist::Worklist;

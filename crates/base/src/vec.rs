@@ -1,7 +1,8 @@
 //! A vector whose growth can fail.
 
 use core::fmt;
-use core::ops::{Deref, DerefMut};
+use core::ops::{Deref, DerefMut, Index, IndexMut};
+use core::slice::SliceIndex;
 
 use crate::OutOfMemory;
 
@@ -30,11 +31,18 @@ impl<T> Vec<T> {
     #[cold]
     #[inline(never)]
     fn grow(&mut self, extra: usize) -> Result<(), OutOfMemory> {
-        self.0.try_reserve(extra).map_err(|_| OutOfMemory)
+        // A build for size would rather copy more often than leave half of each table empty.
+        let grown = if cfg!(small) {
+            self.0.try_reserve_exact(extra.max(self.0.len() / 8 + 4))
+        } else {
+            self.0.try_reserve(extra)
+        };
+        grown.map_err(|_| OutOfMemory)
     }
 
     /// Appends an item.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn push(&mut self, item: T) -> Result<(), OutOfMemory> {
         // The loop lets the optimiser see that the standard `push` cannot grow.
         while self.0.len() == self.0.capacity() {
@@ -101,8 +109,19 @@ impl<T: Copy> Vec<T> {
         Ok(vec)
     }
 
+    /// Gives back the unused capacity, if there is the memory for a copy.
+    #[cold]
+    pub fn trim(&mut self) {
+        let mut copy = alloc::vec::Vec::new();
+        if copy.try_reserve_exact(self.0.len()).is_ok() {
+            copy.extend_from_slice(&self.0);
+            self.0 = copy;
+        }
+    }
+
     /// Appends a copy of `items`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), OutOfMemory> {
         self.reserve(items.len())?;
         self.0.extend_from_slice(items);
@@ -110,7 +129,8 @@ impl<T: Copy> Vec<T> {
     }
 
     /// Sets the length, filling any new places with `item`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn resize(&mut self, len: usize, item: T) -> Result<(), OutOfMemory> {
         self.reserve(len.saturating_sub(self.0.len()))?;
         self.0.resize(len, item);
@@ -118,7 +138,8 @@ impl<T: Copy> Vec<T> {
     }
 
     /// Replaces the contents with `len` copies of `item`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn reset(&mut self, len: usize, item: T) -> Result<(), OutOfMemory> {
         self.clear();
         self.resize(len, item)
@@ -144,6 +165,44 @@ impl<T> DerefMut for Vec<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.0
+    }
+}
+
+/// A slice's own failure takes the index, the length and the place, which at a thousand places is
+/// a twentieth of the library. Only a build with debug assertions pays for that.
+#[cold]
+#[inline(never)]
+fn out_of_range() -> ! {
+    panic!("an index is out of range")
+}
+
+impl<T, I: SliceIndex<[T]>> Index<I> for Vec<T> {
+    type Output = I::Output;
+
+    #[inline(always)]
+    #[cfg_attr(debug_assertions, track_caller)]
+    fn index(&self, index: I) -> &I::Output {
+        if cfg!(debug_assertions) {
+            return &self.0[index];
+        }
+        match self.0.get(index) {
+            Some(found) => found,
+            None => out_of_range(),
+        }
+    }
+}
+
+impl<T, I: SliceIndex<[T]>> IndexMut<I> for Vec<T> {
+    #[inline(always)]
+    #[cfg_attr(debug_assertions, track_caller)]
+    fn index_mut(&mut self, index: I) -> &mut I::Output {
+        if cfg!(debug_assertions) {
+            return &mut self.0[index];
+        }
+        match self.0.get_mut(index) {
+            Some(found) => found,
+            None => out_of_range(),
+        }
     }
 }
 

@@ -101,7 +101,8 @@ impl Asm {
     }
 
     /// Appends the low `len` bytes of `bits`, least significant first.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn put(&mut self, bits: u64, len: usize) {
         match self.buffer.get_mut(self.len..self.len + 8) {
             Some(place) => {
@@ -113,6 +114,7 @@ impl Asm {
     }
 
     #[cold]
+    #[inline(never)]
     fn grow_and_put(&mut self, bits: u64, len: usize) {
         if !self.failed && self.buffer.resize(2 * self.len + 256, 0).is_ok() {
             self.put(bits, len);

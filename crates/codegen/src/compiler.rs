@@ -92,6 +92,34 @@ impl<T: Target> Compiler<T> {
         settings: &Settings,
         finished: &mut dyn FnMut(Stage),
     ) -> Result<&Code> {
+        let result = self.run(function, settings, finished);
+        if settings.frugal {
+            self.free_tables();
+        }
+        result.map(|()| &self.code)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn free_tables(&mut self) {
+        free(&mut self.uses);
+        free(&mut self.flow);
+        free(&mut self.selection);
+        free(&mut self.allocator);
+        free(&mut self.emitter);
+        free(&mut self.verifier);
+        // Its report of a fault outlasts the compilation.
+        let violation = self.checker.violation;
+        free(&mut self.checker);
+        self.checker.violation = violation;
+    }
+
+    fn run(
+        &mut self,
+        function: &Function,
+        settings: &Settings,
+        finished: &mut dyn FnMut(Stage),
+    ) -> Result<()> {
         admit(&self.target, function, settings)?;
         if settings.self_check {
             self.verifier.verify(function)?;
@@ -101,6 +129,10 @@ impl<T: Target> Compiler<T> {
         finished(Stage::Analyse);
 
         self.selection.select(self.target, function, &mut self.uses, settings)?;
+        if settings.frugal {
+            free(&mut self.uses);
+            self.selection.trim();
+        }
         finished(Stage::Select);
 
         let (registers, flow) = (self.target.registers(), &self.flow);
@@ -111,7 +143,8 @@ impl<T: Target> Compiler<T> {
             available: registers.available(self.target.env(), settings),
             limits: &settings.limits,
         };
-        let allocation = self.allocator.allocate(input, &mut self.selection.machine)?;
+        let machine = &mut self.selection.machine;
+        let allocation = self.allocator.allocate(input, machine, settings.frugal)?;
         if settings.self_check {
             self.checker.check(input, &self.selection.machine, allocation)?;
         }
@@ -126,7 +159,7 @@ impl<T: Target> Compiler<T> {
             &mut self.code,
         )?;
         finished(Stage::Emit);
-        Ok(&self.code)
+        Ok(())
     }
 
     /// The code that `runtime` calls and deoptimisations go to. It saves the registers in a
@@ -145,6 +178,13 @@ impl<T: Target> Compiler<T> {
         asm.finish::<T>(&settings.limits, &mut self.code)?;
         Ok(&self.code)
     }
+}
+
+/// Gives back the memory of some tables.
+#[cold]
+#[inline(never)]
+pub(crate) fn free<T: Default>(tables: &mut T) {
+    *tables = T::default();
 }
 
 fn admit<T: Target>(target: &T, function: &Function, settings: &Settings) -> Result<()> {

@@ -45,6 +45,9 @@ pub struct Settings {
     pub unwind: bool,
     /// Whether to run the IR verifier and the register allocator's checker. The default is false.
     pub self_check: bool,
+    /// Whether each table is freed as soon as it has served, which lowers the peak use of memory. The
+    /// code is the same, but the compiler never gets warm. The default is false.
+    pub frugal: bool,
     /// The largest function to accept.
     pub limits: Limits,
 }
@@ -61,6 +64,7 @@ impl Default for Settings {
             positions: false,
             unwind: false,
             self_check: false,
+            frugal: false,
             limits: Limits::default(),
         }
     }

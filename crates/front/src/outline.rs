@@ -1,6 +1,6 @@
 //! A method's control flow and use of locals, as its VM describes them, cut into blocks.
 
-use inlay_base::{Error, Id, IdVec, OutOfMemory, Result, Span, Vec};
+use inlay_base::{Error, Id, IdVec, OutOfMemory, Result, Sort, Span, Vec};
 use inlay_ir::Block;
 
 #[derive(Clone, Copy)]
@@ -214,7 +214,7 @@ impl Outline {
             }
             most(self.covered.len())?;
         }
-        self.covered.sort_unstable();
+        self.covered.order();
         self.link(entry)
     }
 
@@ -238,7 +238,7 @@ impl Outline {
         }
         self.instructions
             .iter()
-            .for_each(|instruction| self.targets[instruction.targets.range()].sort_unstable());
+            .for_each(|instruction| self.targets[instruction.targets.range()].order());
         for index in 0..self.handlers.len() {
             let [start, end, target] = self.handlers[index];
             self.handlers[index][2] = self.index_at(target)? as u32;

@@ -71,6 +71,7 @@ impl Parse<'_> {
     /// Gives up on the current method, as returning a [`Refusal`](crate::Refusal) does. The result
     /// stands in for whatever value was wanted.
     #[cold]
+    #[inline(never)]
     pub fn refuse(&mut self, cause: &'static str) -> Value {
         self.fail(Error::Invalid { operation: "bytecode", cause });
         Value::NONE
@@ -164,6 +165,7 @@ impl Parse<'_> {
     }
 
     #[cold]
+    #[inline(never)]
     pub(crate) fn fail(&mut self, error: Error) {
         // What follows a failure of the builder is only its echo.
         self.error = self.error.or(self.b.error()).or(Some(error));

@@ -1,6 +1,6 @@
 //! Guards, assumptions and the frame states that they need.
 
-use inlay_base::OutOfMemory;
+use inlay_base::{OutOfMemory, Sort};
 use inlay_inline::Assumption;
 use inlay_ir::{Reason, Resume, State, Value};
 use inlay_opt::FrameState;
@@ -108,7 +108,7 @@ impl Parse<'_> {
     /// Removes the watches that nothing needs. The first keeps failed code from being entered again,
     /// and the others protect assumptions.
     pub(crate) fn prune_watches(&mut self) {
-        self.s.assumptions.sort_unstable();
+        self.s.assumptions.order();
         let mut last = None;
         self.s.assumptions.retain(|&mut assumption| last.replace(assumption) != Some(assumption));
         if self.s.assumptions.is_empty() {

@@ -16,6 +16,7 @@ pub struct Location {
 /// A fact that compiled code may rely on until the VM breaks it, such as "no override of this method
 /// is loaded". The VM numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct Assumption(pub u64);
 
 /// What sort of method this is, to the inliner.

@@ -4,6 +4,7 @@ use core::cmp::Reverse;
 use core::ops::Deref;
 
 use arrayvec::ArrayVec;
+use inlay_base::Sort;
 use inlay_ic::{CacheProfile, Key};
 
 use crate::{Binding, Location, Methods, Target};
@@ -46,7 +47,7 @@ impl Variant {
 
     /// Joins neighbouring ranges if every key between them reaches the same target.
     fn widen(&mut self, methods: &mut dyn Methods, call: Location) {
-        self.ranges.sort_unstable();
+        self.ranges.order();
         let mut joined = ArrayVec::<(u32, u32), MOST>::new();
         for &(first, last) in &self.ranges {
             let same = |key| methods.resolve(call, Some(Key(key))) == Some(self.target.method);
@@ -105,9 +106,7 @@ impl Variants {
         variants.others = variants.others.saturating_add(cache.total.saturating_sub(listed));
         let least = cache.total / if is_complete { LEAST_SHARE } else { LEAST_SHARE_OF_MANY };
         variants.retain(|variant| variant.count() >= least);
-        variants
-            .list
-            .sort_unstable_by_key(|variant| (Reverse(variant.count()), variant.target.method));
+        variants.list.order_by_key(|variant| (Reverse(variant.count()), variant.target.method));
         variants.list.iter_mut().for_each(|variant| variant.widen(methods, call));
         variants
     }

@@ -53,7 +53,7 @@ impl TrapCode {
         self.0.get()
     }
 
-    /// The code that [`Self::to_byte`] gave this byte for.
+    /// The code that [`Self::to_byte`] gave this for. It need not be [assigned](Self::is_assigned).
     #[inline]
     pub fn from_byte(byte: u8) -> Option<Self> {
         NonZeroU8::new(byte).map(Self)
@@ -68,7 +68,7 @@ impl TrapCode {
     }
 
     /// Whether the code has a meaning. Some bytes are kept for the library's future use.
-    pub(crate) fn is_assigned(self) -> bool {
+    pub fn is_assigned(self) -> bool {
         self.user_number().is_some() || usize::from(self.to_byte()) <= Self::NAMES.len()
     }
 }

@@ -142,7 +142,8 @@ impl Builder {
         self.number_constant(Inst::new(op, ty, []).with(id), 64)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn access(&mut self, op: Opcode, ty: Type, access: Access, at: Address, value: Value) -> Inst {
         if at.mem.shift > 3 {
             self.misuse(op.name(), "an index can be shifted by 3 at most");
@@ -155,7 +156,8 @@ impl Builder {
     }
 
     /// Moves the arithmetic that makes an address into the access.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn simplify_address(&self, mut inst: Inst) -> Inst {
         let mut mem = inst.mem();
         let [mut base, mut index, value] = inst.args;

@@ -100,6 +100,7 @@ impl Builder {
     }
 
     /// A builder that refuses functions past `limits`.
+    #[inline(never)]
     pub fn with_limits(limits: Limits) -> Self {
         Self {
             func: Function::default(),
@@ -167,6 +168,19 @@ impl Builder {
         (self.error == Some(NOT_BEGUN)).then_some(&self.func).ok_or(unfinished)
     }
 
+    /// As [`finish`](Self::finish), and frees everything but the function. This is for where memory
+    /// is scarce, with `Settings::frugal`: the next function has to allocate again.
+    pub fn finish_frugally(&mut self) -> Result<&Function> {
+        let finished = self.finish().map(drop);
+        *self = Self { func: self.take(), ..Self::with_limits(self.limits) };
+        let Body { insts, positions, blocks, edges, .. } = self.body();
+        insts.trim();
+        positions.trim();
+        blocks.trim();
+        edges.trim();
+        finished.map(|()| &self.func)
+    }
+
     /// Moves out the function that [`finish`](Self::finish) completed, to keep it for longer.
     /// While a function is being built, the result is empty.
     pub fn take(&mut self) -> Function {
@@ -179,6 +193,12 @@ impl Builder {
     /// The first error so far, for a caller that wants to stop early.
     pub fn error(&self) -> Option<Error> {
         self.error
+    }
+
+    /// Ends the function with an error of the caller's own, unless it has one already.
+    #[cold]
+    pub fn reject(&mut self, operation: &'static str, cause: &'static str) {
+        self.misuse(operation, cause);
     }
 
     /// Sets the source position of the instructions that follow.
@@ -245,6 +265,7 @@ impl Builder {
     }
 
     #[cold]
+    #[inline(never)]
     pub(crate) fn fail(&mut self, error: Error) -> Stop {
         self.error.get_or_insert(error);
         self.current = Block::NONE;
@@ -252,6 +273,7 @@ impl Builder {
     }
 
     #[cold]
+    #[inline(never)]
     pub(crate) fn misuse(&mut self, operation: &'static str, cause: &'static str) -> Stop {
         self.fail(Error::Invalid { operation, cause })
     }
@@ -265,13 +287,15 @@ impl Builder {
         rule.map_err(|cause| self.misuse(operation, cause))
     }
 
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn within(&mut self, limit: Limit, amount: usize) -> Step {
         self.limits.check(limit, amount).map_err(|error| self.fail(error))
     }
 
     /// The type of an operand that may be used here, or `None` for an absent one.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn operand(&mut self, operation: &'static str, value: Value) -> Step<Option<Type>> {
         match self.facts.lookup(value) {
             None if value == Value::NONE => Ok(None),
@@ -289,7 +313,8 @@ impl Builder {
     }
 
     /// Checks an instruction's operands and types.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn check(&mut self, inst: &Inst) -> Step {
         let name = inst.op.name();
         let types = [
@@ -327,7 +352,8 @@ impl Builder {
     }
 
     /// Adds an instruction that belongs to `block`, as it is.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn append_to(&mut self, block: Block, inst: Inst, width: u8) -> Step<Value> {
         if self.facts.len() >= self.max_insts {
             self.within(Limit::Instructions, self.facts.len() + 1)?;
@@ -340,7 +366,8 @@ impl Builder {
     }
 
     /// Adds an instruction to the current block, as it is.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn append(&mut self, inst: Inst) -> Step<Value> {
         let block = if inst.op.has_value() { self.current } else { Block::NONE };
         self.append_to(block, inst, inst.ty.bits() as u8)

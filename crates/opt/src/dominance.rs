@@ -54,7 +54,8 @@ impl Dominance {
     }
 
     /// Whether `block` dominates the newest block.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn covers(&self, block: Block) -> bool {
         match self.tree.depth(block) {
             depth if depth < self.known.start => self.covers_from_afar(block),

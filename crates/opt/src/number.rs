@@ -65,13 +65,15 @@ fn hash_address(inst: &Inst) -> usize {
 
 impl Builder {
     /// The constant of type `ty` with the low bits of `bits`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn int(&mut self, ty: Type, bits: u64) -> Step<Value> {
         let inst = Inst::constant(ty, bits);
         self.number_constant(inst, (u64::BITS - inst.imm.leading_zeros()) as u8)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn number_constant(&mut self, inst: Inst, width: u8) -> Step<Value> {
         let old = self.numbering.table[hash(inst.op, inst.ty, inst.args, inst.imm)];
         let same = |old: &Inst| (old.op, old.ty, old.imm) == (inst.op, inst.ty, inst.imm);
@@ -81,7 +83,8 @@ impl Builder {
         self.new_constant(inst, width)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(crate) fn new_constant(&mut self, inst: Inst, width: u8) -> Step<Value> {
         let value = self.append_to(Block::new(0), inst, width)?;
         self.numbering.table[hash(inst.op, inst.ty, inst.args, inst.imm)] = value;

@@ -20,7 +20,8 @@ macro_rules! shorthands {
 
 impl Builder {
     /// The constant of type `ty` with the low bits of `bits`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.attempt(Value::NONE, |b| b.int(ty, bits))
     }

@@ -4,7 +4,8 @@ use inlay_base::{OutOfMemory, Vec};
 
 pub type Written<T = ()> = Result<T, OutOfMemory>;
 
-#[inline]
+#[cfg_attr(not(small), inline)]
+#[cfg_attr(small, inline(never))]
 pub fn put(out: &mut Vec<u8>, number: impl Into<u64>) -> Written {
     let mut rest = number.into();
     while rest >= 0x80 {
@@ -46,7 +47,8 @@ impl<'a> Reader<'a> {
         self.0.split_off_first().copied().unwrap_or(0)
     }
 
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn wide(&mut self) -> u64 {
         let mut byte = self.byte();
         let (mut number, mut shift) = (u64::from(byte & 0x7f), 0_u32);

@@ -1,6 +1,6 @@
 //! Joining the blocks' registers with moves, and deciding where each value is stored.
 
-use inlay_base::{Id, Span};
+use inlay_base::{Id, Sort, Span};
 use inlay_ir::{Block, Edge};
 
 use super::state::{Pass, Planned, Step};
@@ -10,6 +10,7 @@ use crate::reg::{Reg, RegSet};
 
 impl Pass<'_> {
     pub fn join_blocks(&mut self) -> Step {
+        self.t.edges.reset(self.body.edges.len(), Default::default())?;
         for block in self.body.blocks.ids() {
             let mut loaded = false;
             for edge in self.body.edges_out(block) {
@@ -197,7 +198,7 @@ impl Pass<'_> {
         t.keys.extend(
             stored.map(|&vreg| u64::from(t.lives[vreg].after_def) << 32 | vreg.index() as u64),
         )?;
-        t.keys.sort_unstable();
+        t.keys.order();
         t.out.edits.clear();
         t.out.block_edits.clear();
 

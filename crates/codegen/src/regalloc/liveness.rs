@@ -5,7 +5,7 @@
 //! small fixed set. Data flow on those bits is exact and cheap. A value that finds no bit counts as
 //! live throughout its range, which is safe, and only happens when most values are spilled anyway.
 
-use inlay_base::{Id, IdVec, Span, Worklist};
+use inlay_base::{Id, IdVec, Sort, Span, Worklist};
 use inlay_ir::{Block, Body, CallConv, State, Type};
 
 use super::state::{NO_USE, Pass, Pos, Step, UseData, pos_of};
@@ -92,7 +92,7 @@ impl Pass<'_> {
                 | u64::from(!(head.index() as u32))
         };
         self.t.keys.extend(heads.map(key))?;
-        self.t.keys.sort_unstable();
+        self.t.keys.order();
         for block in self.body.blocks.ids().rev() {
             while let Some(&key) = self.t.keys.last()
                 && key >> 32 == block.index() as u64
@@ -204,7 +204,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn add_use(&mut self, vreg: VReg, pos: Pos, param: VReg) -> Step {
         let life = &mut self.t.lives[vreg];
         let next = core::mem::replace(&mut life.next, self.t.uses.next_id());
@@ -222,7 +223,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn make_live_in(&mut self, vreg: VReg) -> Step {
         if self.t.lives[vreg].blocks.is_empty() {
             self.give_range(vreg, self.m.vregs[vreg].block)?;

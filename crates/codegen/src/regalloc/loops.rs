@@ -4,7 +4,7 @@
 //! they cross the loop's calls. A value that the loop does not use may stay where it is on trial: if
 //! the loop turns out to need that register, it is withdrawn from the whole loop afterwards.
 
-use inlay_base::Id;
+use inlay_base::{Id, Sort};
 use inlay_ir::Block;
 
 use super::liveness::LiveSet;
@@ -154,7 +154,7 @@ impl Pass<'_> {
             let weight = self.weight_in_loop(VReg::new(self.t.more_keys[index] as usize), head)?;
             self.t.more_keys[index] |= u64::from(!weight) << 32;
         }
-        self.t.more_keys.sort_unstable();
+        self.t.more_keys.order();
         let t = &mut *self.t;
         t.candidates.clear();
         t.candidates.extend(t.more_keys.iter().map(|&key| {

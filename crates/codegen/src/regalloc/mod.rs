@@ -45,6 +45,7 @@ use inlay_ir::{Block, Body, Edge, Type};
 pub(crate) use check::Checker;
 
 use crate::abi::Registers;
+use crate::compiler::free;
 use crate::flow::Flow;
 use crate::machine::{Machine, VReg};
 use crate::reg::{Reg, RegSet};
@@ -143,16 +144,32 @@ pub(crate) struct Allocator {
 }
 
 impl Allocator {
-    pub fn allocate(&mut self, input: Input<'_>, machine: &mut Machine) -> Result<&Allocation> {
+    pub fn allocate(
+        &mut self,
+        input: Input<'_>,
+        machine: &mut Machine,
+        frugal: bool,
+    ) -> Result<&Allocation> {
         let mut pass = Pass::new(input, machine, &mut self.tables)?;
         pass.analyse()?;
         pass.scan()?;
+        if frugal {
+            free(&mut pass.t.uses);
+        }
         input.limits.check(Limit::Operands, pass.t.sites.values)?;
         pass.read_at_sites()?;
         pass.join_blocks()?;
         pass.list_second_copies();
         pass.place_edits()?;
+        if frugal {
+            free(&mut pass.t.held);
+            free(&mut pass.t.live_in);
+            free(&mut pass.t.live_out);
+        }
         pass.assign_slots()?;
+        if frugal {
+            self.tables.keep_only_output();
+        }
         Ok(&self.tables.out)
     }
 }

@@ -13,7 +13,8 @@ pub const FAR: u32 = 1 << 24;
 
 impl Pass<'_> {
     /// Puts `vreg` in the free register `reg`.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn occupy(&mut self, vreg: VReg, reg: Reg) {
         self.holds[reg.index()] = vreg;
         self.occupied |= reg;
@@ -21,7 +22,8 @@ impl Pass<'_> {
     }
 
     /// As [`Self::occupy`], for a register that is being written. Its group will prefer it.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn assign(&mut self, vreg: VReg, reg: Reg) {
         self.occupy(vreg, reg);
         self.written |= reg;
@@ -32,7 +34,8 @@ impl Pass<'_> {
     }
 
     /// Frees an occupied register, and returns what it held.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn release(&mut self, reg: Reg) -> VReg {
         let vreg = self.holds[reg.index()];
         self.t.lives[vreg].reg = Reg::NONE;
@@ -142,7 +145,8 @@ impl Pass<'_> {
     }
 
     /// The free registers of `allowed`, after evicting before instruction `before` if there are none.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn make_room(&mut self, allowed: RegSet, before: u32) -> Step<RegSet> {
         if (allowed - self.occupied).is_empty()
             && let Some((reg, _)) = self.victim(allowed)
@@ -166,14 +170,16 @@ impl Pass<'_> {
     }
 
     /// The register in which the parameter that `vreg` flows into is expected, if any.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn goal(&self, vreg: VReg) -> Reg {
         let partner = self.t.lives.lookup(self.t.lives[vreg].partner);
         partner.map_or(Reg::NONE, |partner| self.t.lives[partner.group].home)
     }
 
     /// The best of the `free` registers for `vreg`. Those in `reuse` would save a move.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn choose(&self, vreg: VReg, free: RegSet, reuse: RegSet) -> Reg {
         let life = &self.t.lives[vreg];
         let home = self.t.lives[life.group].home;

@@ -7,7 +7,7 @@
 //! A collector must also update the slot of a reference that is in a register, if that slot may be
 //! read without being written again. Which slots those are is known only once the stores are placed.
 
-use inlay_base::{Id, Limit, Span, Vec};
+use inlay_base::{Id, Limit, Sort, Span, Vec};
 use inlay_ir::cfg::Dominators;
 use inlay_ir::{Block, Type};
 
@@ -130,7 +130,7 @@ impl Pass<'_> {
                 && !t.lives[vreg].is_constant
         };
         t.sites.waiting.extend(vregs.ids().filter(is_wanted))?;
-        t.sites.waiting.sort_unstable_by_key(|&vreg| core::cmp::Reverse((vregs[vreg].block, vreg)));
+        t.sites.waiting.order_by_key(|&vreg| core::cmp::Reverse((vregs[vreg].block, vreg)));
         if t.sites.waiting.is_empty() { Ok(()) } else { t.sites.dominators.compute(self.body) }
     }
 

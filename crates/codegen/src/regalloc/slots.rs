@@ -1,6 +1,6 @@
 //! Giving spill slots to groups. Two share a slot if their ranges of positions are apart.
 
-use inlay_base::{Id, Span};
+use inlay_base::{Id, Sort, Span};
 use inlay_ir::Block;
 
 use super::state::{Pass, Step, pos_of};
@@ -36,10 +36,10 @@ impl Pass<'_> {
         let group_of = |key: u64| VReg::new(key as u32 as usize);
         t.keys.clear();
         t.keys.extend(t.vregs.iter().map(|&group| key(t.ranges[group].start, group)))?;
-        t.keys.sort_unstable();
+        t.keys.order();
         t.more_keys.clear();
         t.more_keys.extend(t.vregs.iter().map(|&group| key(t.ranges[group].end, group)))?;
-        t.more_keys.sort_unstable();
+        t.more_keys.order();
         // Each group that has ended hands its slot on, once.
         let mut ended = t.more_keys.iter().peekable();
         for &start in &t.keys {

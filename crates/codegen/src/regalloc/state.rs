@@ -218,6 +218,16 @@ pub struct Tables {
     pub ranges: IdVec<VReg, Span>,
 }
 
+impl Tables {
+    #[cold]
+    #[inline(never)]
+    pub fn keep_only_output(&mut self) {
+        let out = core::mem::take(&mut self.out);
+        crate::compiler::free(self);
+        self.out = out;
+    }
+}
+
 /// The allocation of one function.
 pub struct Pass<'a> {
     pub body: &'a Body,
@@ -260,7 +270,6 @@ impl<'a> Pass<'a> {
         let Input { body, flow, registers, available, limits } = input;
         t.lives.reset(m.vregs.len(), Life::NEW)?;
         t.blocks.reset(body.blocks.len(), BlockState::default())?;
-        t.edges.reset(body.edges.len(), EdgeState::default())?;
         t.uses.clear();
         t.uses.push(UseData { pos: Pos::MAX, next: NO_USE, freq: 0, param: VReg::NONE })?;
         t.held.clear();
@@ -322,7 +331,8 @@ impl<'a> Pass<'a> {
     }
 
     /// The first use of `vreg` after now.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn next_use(&mut self, vreg: VReg) -> UseData {
         let next = &mut self.t.lives[vreg].next;
         loop {
@@ -334,14 +344,16 @@ impl<'a> Pass<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn is_live_in(&self, block: Block, vreg: VReg) -> bool {
         let (life, index) = (&self.t.lives[vreg], block.index() as u32);
         life.blocks.start < index && index < life.blocks.end && self.t.live_in[block].has(life.bit)
     }
 
     /// Whether `vreg` is needed after now.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn lives_on(&mut self, vreg: VReg) -> bool {
         self.next_use(vreg).pos <= self.block_end || {
             let life = &self.t.lives[vreg];

@@ -13,12 +13,14 @@ const LOAD_REACH: usize = 12;
 impl<'a, T: Target> Selector<'a, T> {
     /// The instruction of `value`, if it is a pure `op` in this block that nothing else uses. Fusing
     /// such an operand removes an instruction, and keeps no more values alive.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn sole(&self, value: Value, op: Opcode) -> Option<&'a Inst> {
         self.body.insts.lookup(value).filter(|inst| inst.op == op && self.is_sole(value))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn is_sole(&self, value: Value) -> bool {
         self.uses.count(value) == 1 && self.is_here(value)
     }

@@ -117,6 +117,15 @@ impl<T: Target> Selection<T> {
         Ok(())
     }
 
+    /// Frees what only selecting needs, and the unused part of the largest tables.
+    #[cold]
+    pub fn trim(&mut self) {
+        crate::compiler::free(&mut self.vregs);
+        self.ops.trim();
+        self.machine.insts.trim();
+        self.machine.vregs.trim();
+    }
+
     fn reset(&mut self, body: &Body, registers: &Registers) -> Result<()> {
         self.ops.clear();
         self.conds.clear();
@@ -171,7 +180,8 @@ impl<'a, T: Target> Selector<'a, T> {
     }
 
     /// The virtual register of `value`; none for an absent operand.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn reg(&mut self, value: Value) -> VReg {
         match self.out.vregs.lookup(value) {
             Some(&VReg::NONE) => self.first_reg(value),
@@ -199,7 +209,8 @@ impl<'a, T: Target> Selector<'a, T> {
     }
 
     /// A new virtual register, to be defined once.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn temp(&mut self, ty: Type) -> VReg {
         let added = self.out.machine.vregs.add(VRegData {
             ty,
@@ -234,7 +245,8 @@ impl<'a, T: Target> Selector<'a, T> {
     }
 
     /// Appends an operation. `dst` is [`VReg::NONE`] if it yields nothing.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn emit<const N: usize>(&mut self, op: T::Op, rules: Rules, dst: VReg, src: [VReg; N]) {
         let kind = Kind::Op(self.out.ops.len() as u32);
         let pushed = self.out.ops.push(op);
@@ -261,7 +273,8 @@ impl<'a, T: Target> Selector<'a, T> {
         result.map_err(|error| self.error = Some(error.into())).ok()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn push<const N: usize>(&mut self, kind: Kind, rules: Rules, dst: VReg, sources: [VReg; N]) {
         let mut src = [VReg::NONE; 3];
         src[..N].copy_from_slice(&sources);

@@ -14,6 +14,8 @@ use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
+use inlay_base::Sort;
+
 use crate::model::sum;
 use crate::{Counter, Key, MAX_POLYMORPHIC, Receiver, State};
 
@@ -176,7 +178,7 @@ impl InlineCache {
     pub fn receivers(&self) -> impl Iterator<Item = Receiver> + Clone + use<> {
         let mut receivers = self.read().0;
         if receivers.iter().flatten().nth(1).is_some() {
-            receivers.sort_unstable_by_key(|receiver| receiver.as_ref().map(Receiver::rank));
+            receivers.order_by_key(|receiver| receiver.as_ref().map(Receiver::rank));
         }
         receivers.into_iter().flatten()
     }

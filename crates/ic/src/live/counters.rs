@@ -1,6 +1,6 @@
 //! The counters and caches of one method, and its callees' per-caller copies.
 
-use inlay_base::{Error, OutOfMemory, Vec};
+use inlay_base::{Error, OutOfMemory, Sort, Vec};
 
 use crate::trie::{Trie, TrieKey};
 use crate::{Counter, InlineCache, Key, MethodId, SiteKind};
@@ -95,7 +95,7 @@ impl Counters {
         new.by_position.reserve(sites.len())?;
         new.by_position.extend((0..sites.len() as u32).map(SiteId))?;
         let order = |id: &SiteId| sites[id.0 as usize].order();
-        new.by_position.sort_unstable_by_key(order);
+        new.by_position.order_by_key(order);
         if new.by_position.windows(2).any(|pair| order(&pair[0]) == order(&pair[1])) {
             return invalid("two sites have the same position and kind");
         }

@@ -1,6 +1,6 @@
 //! Sorts and sums a builder's drafts into a profile's canonical tables.
 
-use inlay_base::{OutOfMemory, Vec};
+use inlay_base::{OutOfMemory, Sort, Vec};
 
 use super::builder::SiteDraft;
 use super::{MethodRecord, Profile, ProfileBuilder, SiteRecord};
@@ -18,7 +18,7 @@ impl ProfileBuilder {
         let mut runs = Vec::new();
         let added = self.sites.chunk_by(|a, b| a.method == b.method);
         runs.extend(added.map(|run| (records[run[0].method], run)))?;
-        runs.sort_unstable_by_key(|run| run.0);
+        runs.order_by_key(|run| run.0);
         let order = |site: &SiteDraft| (site.position, site.kind);
         let (mut joined, mut scratch) = (Vec::new(), Vec::new());
         for method in runs.chunk_by(|a, b| a.0 == b.0) {
@@ -26,7 +26,7 @@ impl ProfileBuilder {
             if method.len() > 1 || !sites.is_sorted_by_key(order) {
                 joined.clear();
                 joined.extend(method.iter().flat_map(|run| run.1).cloned())?;
-                joined.sort_unstable_by_key(order);
+                joined.order_by_key(order);
                 sites = &joined;
             }
             let start = profile.sites.len();
@@ -52,12 +52,12 @@ impl ProfileBuilder {
         let mut drafts = Vec::new();
         drafts.reserve(self.methods.len())?;
         drafts.extend(self.methods.iter().copied().enumerate())?;
-        drafts.sort_unstable_by_key(|(_, draft)| draft.depth);
+        drafts.order_by_key(|(_, draft)| draft.depth);
         for level in drafts.chunk_by_mut(|(_, a), (_, b)| a.depth == b.depth) {
             for (caller, _) in level.iter_mut().filter_map(|(_, d)| d.identity.call.as_mut()) {
                 *caller = record_of[*caller];
             }
-            level.sort_unstable_by_key(|(_, draft)| draft.identity);
+            level.order_by_key(|(_, draft)| draft.identity);
             for same in level.chunk_by(|(_, a), (_, b)| a.identity == b.identity) {
                 same.iter().for_each(|&(index, _)| record_of[index] = records.len());
                 let entries = sum(same.iter().map(|(_, draft)| draft.entries));
@@ -86,13 +86,13 @@ fn unite_site(
     let total = |counts: &[Receiver]| sum(counts.iter().map(|receiver| receiver.count));
     let SiteDraft { position, kind, .. } = drafts[0];
     let start = pool.len();
-    counts.sort_unstable_by_key(|receiver| receiver.key);
+    counts.order_by_key(|receiver| receiver.key);
     for same in counts.chunk_by(|a, b| a.key == b.key) {
         pool.push(Receiver { key: same[0].key, count: total(same) })?;
     }
     let mut state = State::Uninitialized;
     if kind.has_cache() {
-        pool[start..].sort_unstable_by_key(Receiver::rank);
+        pool[start..].order_by_key(Receiver::rank);
         let incomplete = drafts.iter().map(|draft| draft.state).filter(|s| !s.is_complete());
         state = incomplete.fold(State::of(pool.len() - start), State::max);
     }

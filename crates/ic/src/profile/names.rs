@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use inlay_base::{OutOfMemory, Vec};
+use inlay_base::{OutOfMemory, Sort, Vec};
 
 use super::ProfileError;
 use crate::{ClassId, MethodId};
@@ -65,7 +65,7 @@ impl Names {
 
     /// A copy with each id once, in order.
     pub fn sorted(&mut self) -> Result<Self, ProfileError> {
-        self.ids.sort_unstable_by_key(|(id, _)| *id);
+        self.ids.order_by_key(|(id, _)| *id);
         let mut sorted = Self::default();
         let mut previous = None;
         for (id, name) in self.iter() {

@@ -133,3 +133,21 @@ fn a_warm_context_allocates_nothing_and_yields_what_a_new_one_does() {
     stops_allocating(X86_64::default());
     stops_allocating(Aarch64::default());
 }
+
+#[test]
+fn a_frugal_compiler_yields_the_same_and_keeps_only_the_code() {
+    let (modules, mut frugal) = (modules(), checked_settings());
+    frugal.frugal = true;
+    for source in sources(&modules) {
+        let mut context = Context::new(Host::default(), false);
+        let expected = context.run(source).unwrap();
+        let function = context.copier.take();
+        let (before, mut compiler) = (live_bytes(), Compiler::new(Host::default()));
+        for _ in 0..2 {
+            assert_eq!(compiler.compile(&function, &frugal).map(hash), Ok(expected));
+        }
+        let kept = live_bytes().wrapping_sub(before);
+        let code = compiler.compile(&function, &frugal).unwrap();
+        assert!(kept <= 4 * (code.bytes.len() + code.metadata.len()) + 1024, "{kept} bytes");
+    }
+}

@@ -8,7 +8,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use inlay_base::{OutOfMemory, Shared};
+use inlay_base::{OutOfMemory, Shared, Sort};
 
 use super::{CodeCache, CodeId, Record};
 use crate::{CodeMemory, Thread};
@@ -55,7 +55,7 @@ impl<M: CodeMemory> CodeCache<M> {
         let reports = self.reports.iter().map(|report| report.load(Acquire));
         let horizon = reports.min().unwrap_or(u64::MAX);
         // Callers are younger than their callees, so going from the youngest takes one pass.
-        self.dead.sort_unstable();
+        self.dead.order();
         for position in (0..self.dead.len()).rev() {
             let serial = self.dead[position];
             let unreachable = self.units.get(&serial).is_some_and(|unit| {

@@ -37,7 +37,8 @@ impl Choice {
     }
 
     /// Emits it with the result `dst`, which may be [`ZERO`] if it sets the flags.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn emit(self, s: &mut S<'_>, dst: VReg) {
         s.emit(Op::Plain(self.word), Rules::NONE, dst, self.src);
     }

@@ -131,7 +131,8 @@ pub struct Out<'a>(pub &'a mut Asm);
 
 impl Out<'_> {
     /// `form reg, arg`.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn inst(&mut self, form: Form, reg: Reg, arg: Arg) {
         // Without a REX prefix, byte registers 4 to 7 are `ah` to `bh`.
         let needs_rex = form.byte_reg && reg.number() >= 4
@@ -148,7 +149,8 @@ impl Out<'_> {
     }
 
     /// As [`Self::inst`], for an opcode that continues in the register field.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn group(&mut self, form: Form, number: u8, arg: Arg) {
         self.inst(Form { byte_reg: false, ..form }, Reg::int(number), arg);
     }
@@ -178,7 +180,8 @@ impl Out<'_> {
     }
 
     /// Writes the `len` leading bytes in `bits`, then the bytes that encode the operands.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn operands(&mut self, bits: u64, len: usize, reg: u8, arg: Arg) {
         let low = |reg: Reg| u64::from(reg.number() & 7);
         let field = u64::from(reg) << 3;
@@ -224,13 +227,15 @@ impl Out<'_> {
     }
 
     /// An immediate for an operand of this size.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn imm(&mut self, size: Size, imm: i32) {
         self.0.put(imm as u64, 1 << size.min(Size::B32) as usize);
     }
 
     /// `alu reg, arg`.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn alu(&mut self, alu: Alu, size: Size, reg: Reg, arg: Arg) {
         self.inst(Form::one(8 * alu as u8 + 3).wide(size), reg, arg);
     }
@@ -266,7 +271,8 @@ impl Out<'_> {
     }
 
     /// As [`Self::load`], unless the value is there already.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub fn fetch(&mut self, size: Size, reg: Reg, arg: Arg) {
         if arg != Arg::Reg(reg) {
             self.load(size, reg, arg);

@@ -149,12 +149,14 @@ impl<'a> Encode<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn source(&self, place: usize) -> Arg {
         self.regs.src[place].some().map_or(Arg::stack(self.regs.slot), Arg::Reg)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn address(&self, Amode { disp, shift, pin, .. }: Amode) -> Arg {
         Arg::Mem {
             base: pin.some().unwrap_or(self.regs.src[1]),
@@ -165,7 +167,8 @@ impl<'a> Encode<'a> {
     }
 
     /// The address for the very next instruction, which gets the trap site.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn access(&mut self, amode: Amode) -> Arg {
         if let Some(code) = amode.trap {
             self.out.0.trap_site(code);
@@ -174,7 +177,8 @@ impl<'a> Encode<'a> {
     }
 
     /// The operand for the very next instruction.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn arg(&mut self, rm: Rm) -> Arg {
         match rm {
             Rm::First => self.source(0),
@@ -184,7 +188,8 @@ impl<'a> Encode<'a> {
     }
 
     /// Gets one operand into the result's register, and gives the other.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn two_address(&mut self, size: Size, rm: Rm, commutes: bool) -> Arg {
         if commutes && matches!(rm, Rm::Second) && self.regs.src[1] == self.regs.dst {
             return self.source(0);
@@ -204,7 +209,8 @@ impl<'a> Encode<'a> {
         self.out.alu_imm(alu, size, Arg::Reg(self.regs.dst), imm);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn load(&mut self, ty: Type, access: Access, rm: Rm) {
         let (dst, size, arg) = (self.regs.dst, Size::of(ty), self.arg(rm));
         let form = match access {

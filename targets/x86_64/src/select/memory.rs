@@ -17,7 +17,8 @@ pub struct Operand {
 
 impl Select<'_, '_> {
     /// The address of a load or store, with `first` as source 0.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(super) fn address(&mut self, access: &Inst, first: VReg) -> (Amode, [VReg; 3]) {
         let Mem { offset, shift, pin, trap, .. } = access.mem();
         let pin = pin.map_or(Reg::NONE, |pin| self.s.pin(pin));
@@ -49,18 +50,21 @@ impl Select<'_, '_> {
     }
 
     /// Whether `value` is a load of its whole type that can be fused.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(super) fn is_fusible(&self, value: Value) -> bool {
         self.s.movable_load(value).is_some_and(|load| load.mem().access == Access::Full)
     }
 
     /// `value` as the only operand.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(super) fn only_operand(&mut self, value: Value) -> Operand {
         if self.is_fusible(value) { self.fused(value, VReg::NONE) } else { self.unfused(value) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(super) fn unfused(&mut self, value: Value) -> Operand {
         Operand {
             rm: Rm::First,
@@ -70,7 +74,8 @@ impl Select<'_, '_> {
     }
 
     /// `a` in a register, and `b` anywhere. If they commute, either may take either place.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(super) fn two_operands(&mut self, a: Value, b: Value, commutes: bool) -> Operand {
         let fusible = self.is_fusible(b);
         if fusible || commutes && self.is_fusible(a) {

@@ -1,6 +1,6 @@
 //! Checking what exits and safepoints record.
 
-use inlay_base::Result;
+use inlay_base::{Result, Sort};
 use inlay_ir::Type;
 
 use super::Proof;
@@ -93,6 +93,6 @@ impl<'a> Proof<'a> {
 
 fn keep_each_once(locations: &mut inlay_base::Vec<usize>) {
     let mut last = None;
-    locations.sort_unstable();
+    locations.order();
     locations.retain(|&mut location| last.replace(location) != Some(location));
 }

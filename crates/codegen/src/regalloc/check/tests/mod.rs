@@ -50,7 +50,7 @@ impl<'a> Case<'a> {
         flow.estimate(body, |block| uses.calls[block]).unwrap();
         let settings = Settings { pinned: 4, deopt_stub: Some(Symbol(0)), ..Settings::default() };
         selection.select(Toy, body, &mut uses, &settings).unwrap();
-        allocator.allocate(input(body, &flow), &mut selection.machine).unwrap();
+        allocator.allocate(input(body, &flow), &mut selection.machine, false).unwrap();
         Self { body, flow, m: selection.machine, out: allocator.tables.out }
     }
 
