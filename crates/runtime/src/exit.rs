@@ -1,15 +1,20 @@
 //! Helpers: Rust functions that compiled code calls through a runtime stub.
 
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
+use inlay_base::{OutOfMemory, Vec};
 use inlay_codegen::abi::{Convention, Registers};
 use inlay_codegen::metadata::Dump;
 use inlay_codegen::{Compiler, Settings, Target};
-use inlay_ir::{Pin, Symbol};
+use inlay_debug::Named;
+use inlay_ir::Type::I64;
+use inlay_ir::{Pin, Signature, Symbol};
+use inlay_opt::Builder;
 
 use crate::thread::Link;
 use crate::walk::{self, register};
-use crate::{CodeCache, CodeMemory, Host, InstallError, VmContext};
+use crate::{CodeCache, CodeInfo, CodeMemory, Host, InstallError, VmContext};
 
 const REGISTERS: &Registers = Host::REGISTERS;
 const RUNTIME: &Convention = &REGISTERS.runtime;
@@ -72,10 +77,10 @@ impl Exit {
 
 impl<M: CodeMemory> CodeCache<M> {
     /// Defines `symbol`, for good, as a runtime stub that calls `helper`, and returns its address.
-    /// Compiled code calls it with a [`Signature::runtime`](inlay_ir::Signature::runtime).
+    /// Compiled code calls it with a [`Signature::runtime`].
     ///
-    /// The helper is a function, or a closure that captures nothing. It may walk the stack, collect,
-    /// invalidate and enter compiled code again. If it returns [`Thrown`], control goes to the
+    /// The helper is a function or a closure, and each call gets a copy of it. It may walk the stack,
+    /// collect, invalidate and enter compiled code again. If it returns [`Thrown`], control goes to the
     /// nearest handler, or else the newest [`Entry::call`](crate::Entry::call) returns that. If it
     /// panics, the program aborts.
     pub fn install_helper<V: VmContext, F>(
@@ -109,29 +114,77 @@ impl<M: CodeMemory> CodeCache<M> {
         compiler: &mut Compiler<Host>,
         settings: &Settings,
         symbol: Symbol,
-        _body: F,
+        body: F,
     ) -> Result<usize, InstallError>
     where
         F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown> + Copy + Send + 'static,
     {
-        const { assert!(size_of::<F>() == 0, "a helper is a function's name, or captures nothing") };
-        let target = serve::<V, F> as unsafe extern "C" fn(NonNull<Dump>);
-        self.add_stub(symbol, compiler.runtime_stub(symbol, settings)?, target as usize)
+        let target = if size_of::<F>() == 0 {
+            serve_plain::<V, F> as unsafe extern "C" fn(_) as usize
+        } else {
+            let serve = serve::<V, F> as unsafe extern "C" fn(_, _) as usize;
+            let body = self.keep(body)?;
+            self.install_binder(compiler, settings, serve, body)?
+        };
+        self.add_stub(symbol, compiler.runtime_stub(symbol, settings)?, target)
+    }
+
+    /// The address of a copy of `value` that lasts as long as the cache.
+    fn keep<T: Copy>(&mut self, value: T) -> Result<usize, OutOfMemory> {
+        let mut bytes = Vec::new();
+        bytes.resize(size_of::<T>(), MaybeUninit::uninit())?;
+        let place = bytes.as_mut_ptr().cast::<T>();
+        // SAFETY: there is room for it.
+        unsafe { place.write_unaligned(value) };
+        self.closures.push(bytes)?;
+        Ok(place.expose_provenance())
+    }
+
+    /// Installs, for good, a C function of one argument that calls `target` with `data` after it.
+    #[inline(never)]
+    fn install_binder(
+        &mut self,
+        compiler: &mut Compiler<Host>,
+        settings: &Settings,
+        target: usize,
+        data: usize,
+    ) -> Result<usize, InstallError> {
+        let (mut b, mut settings) = (Builder::new(), *settings);
+        settings.stack_limit = None;
+        b.begin(Signature::c(&[I64], &[]));
+        let [target, data] = [target, data].map(|address| b.i64(address as i64));
+        b.call(target, Signature::c(&[I64, I64], &[]), &[b.arg(0), data]);
+        b.ret(&[]);
+        let code = compiler.compile(b.finish()?, &settings)?;
+        Ok(self.add(&Named("inlay_binder"), code, CodeInfo::default(), false, |_| None)?.address())
     }
 }
 
-/// What a stub calls.
+/// What a stub calls if its body captures nothing.
 ///
 /// # Safety
-/// The stub must have been reached from `Entry::call` with a `V`, and `F` must have no size, be
-/// `Copy`, and have had a value.
-unsafe extern "C" fn serve<V, F>(dump: NonNull<Dump>)
+/// As for [`serve`]. `F` must have no size, and have had a value.
+unsafe extern "C" fn serve_plain<V, F>(dump: NonNull<Dump>)
 where
     V: VmContext,
-    F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown>,
+    F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown> + Copy,
 {
-    // SAFETY: this is a copy of that value.
-    let body = unsafe { NonNull::<F>::dangling().read() };
+    // SAFETY: any pointer leads to a copy of that value.
+    unsafe { serve::<V, F>(dump, NonNull::dangling()) }
+}
+
+/// Runs the body of a stub.
+///
+/// # Safety
+/// The stub must have been reached from `Entry::call` with a `V`. `body` need not be aligned.
+#[inline(always)]
+unsafe extern "C" fn serve<V, F>(dump: NonNull<Dump>, body: NonNull<F>)
+where
+    V: VmContext,
+    F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown> + Copy,
+{
+    // SAFETY: the caller guarantees it.
+    let body = unsafe { body.read_unaligned() };
     // SAFETY: the dump is live until this returns.
     let pin = |index: usize| unsafe { register(dump, REGISTERS.pins[index]) };
     // SAFETY: the first pin is the context that `Entry::call` has lent to the compiled code.

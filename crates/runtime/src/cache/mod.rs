@@ -4,6 +4,7 @@ mod dependents;
 mod index;
 mod reclaim;
 
+use core::mem::MaybeUninit;
 use core::num::NonZeroU64;
 use core::sync::atomic::AtomicU64;
 
@@ -35,6 +36,11 @@ impl CodeId {
     /// The entry point.
     pub fn address(self) -> usize {
         self.address
+    }
+
+    /// Its number among the functions of its cache, which count from 1.
+    pub fn serial(self) -> u64 {
+        self.serial.get()
     }
 
     /// The [`CodeInfo::tag`] that it was installed with.
@@ -108,6 +114,8 @@ pub struct CodeCache<M: CodeMemory> {
     reports: Vec<Shared<AtomicU64>>,
     /// The addresses of the helpers' stubs, and of what the embedder has defined.
     helpers: Map<Symbol, usize>,
+    /// What the helpers have captured.
+    pub(crate) closures: Vec<Vec<MaybeUninit<u8>>>,
 }
 
 impl<M: CodeMemory> CodeCache<M> {
@@ -124,6 +132,7 @@ impl<M: CodeMemory> CodeCache<M> {
             dead: Vec::new(),
             reports: Vec::new(),
             helpers: Map::default(),
+            closures: Vec::new(),
         })
     }
 
