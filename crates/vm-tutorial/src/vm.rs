@@ -1,5 +1,6 @@
 //! The state of a running program, and what the interpreter and compiled code both need done to it.
 
+use alloc::boxed::Box;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 use core::cell::Cell;
@@ -11,7 +12,7 @@ use inlay_jit::{CodeMemory, Thread, Thrown, VmContext, stack_pointer};
 
 use crate::heap::Heap;
 use crate::interpret::Frame;
-use crate::jit::{Jit, Shared};
+use crate::jit::{Jit, Queue, Shared};
 use crate::program::{Fault, MAX_ARGS};
 use crate::value::Value;
 use crate::{Config, Error, Place, Program, Report};
@@ -75,26 +76,9 @@ impl Program {
     ) -> Report {
         let report = Shared::new(self, config).and_then(|shared| {
             shared.with_compiler(|compiler| {
-                let mut vm = Vm {
-                    context: Context {
-                        heap: Heap::default(),
-                        stack_limit: stack_pointer().saturating_sub(config.stack_bytes),
-                        exception: Value::NIL,
-                        args: [Value::NIL; MAX_ARGS],
-                    },
-                    program: self,
-                    config,
-                    counters: &shared.counters,
-                    globals: alloc::vec![Cell::new(Value::NIL); self.globals],
-                    frames: Vec::new(),
-                    stack: Vec::new(),
-                    trace: Vec::new(),
-                    output,
-                    report: self.new_report(),
-                    jit: Jit::new(&shared, compiler, memory)?,
-                };
+                let mut vm = Vm::new(&shared, compiler, memory, output)?;
                 vm.run();
-                Ok(vm.report)
+                Ok(core::mem::take(&mut vm.report))
             })
         });
         report.unwrap_or_else(Report::from)
@@ -117,7 +101,36 @@ impl From<inlay_jit::Error> for Report {
     }
 }
 
-impl Vm<'_> {
+impl<'a> Vm<'a> {
+    // Kept apart so that a small stack does not have to hold the VM while it runs.
+    #[inline(never)]
+    fn new(
+        shared: &'a Shared<'a>,
+        compiler: Box<dyn Queue + 'a>,
+        memory: &'a mut dyn CodeMemory,
+        output: &'a mut dyn Write,
+    ) -> inlay_jit::Result<Box<Self>> {
+        let &Shared { program, config, .. } = shared;
+        Ok(Box::new(Self {
+            context: Context {
+                heap: Heap::default(),
+                stack_limit: stack_pointer().saturating_sub(config.stack_bytes),
+                exception: Value::NIL,
+                args: [Value::NIL; MAX_ARGS],
+            },
+            program,
+            config,
+            counters: &shared.counters,
+            globals: alloc::vec![Cell::new(Value::NIL); program.globals],
+            frames: Vec::new(),
+            stack: Vec::new(),
+            trace: Vec::new(),
+            output,
+            report: program.new_report(),
+            jit: Jit::new(shared, compiler, memory)?,
+        }))
+    }
+
     fn run(&mut self) {
         self.install_stubs();
         self.stack.push(Value::NIL);

@@ -37,6 +37,9 @@ pub struct Config {
     pub passes: Passes,
     /// The most stack that a call may use, if the thread has that much. The default is 8 MiB.
     pub max_stack_bytes: usize,
+    /// The least stack that is kept from the guest, for host functions, traps and signals. The default
+    /// is 16 KiB.
+    pub host_stack_bytes: usize,
     /// The most pages that one memory may have. The default is 65,536, which is 4 GiB.
     pub max_memory_pages: u32,
     /// The most elements that a store's tables may have together. The default is 2^24.
@@ -55,6 +58,7 @@ impl Default for Config {
             self_check: false,
             passes: Self::PASSES,
             max_stack_bytes: 8 << 20,
+            host_stack_bytes: 16 << 10,
             max_memory_pages: 1 << 16,
             max_table_elements: 1 << 24,
             fuel: None,

@@ -12,7 +12,7 @@ use inlay_jit::front::{History, Parsed, Parser, Request};
 use inlay_jit::ic::{Counters, DispatchTable, MethodId, Profile};
 use inlay_jit::inline::{Assumption, Candidate, DefaultPolicy, InlineTable, Log};
 use inlay_jit::inline::{MethodKind, NoInlining, Policy, Verdict};
-use inlay_jit::{Code, Compiler, Function, Host, Settings, Symbol, Target, debug};
+use inlay_jit::{Code, Compiler, Error, Function, Host, Settings, Symbol, Target, debug};
 
 use super::helpers::{self, Helper};
 use super::tier::Global;
@@ -50,7 +50,7 @@ pub struct Job {
 pub struct Compiled {
     pub code: Code,
     pub table: InlineTable,
-    pub assumptions: Vec<Assumption>,
+    pub assumptions: inlay_jit::base::Vec<Assumption>,
     pub log: Log,
 }
 
@@ -92,24 +92,43 @@ impl Policy for IntrinsicsOnly {
 /// Is shown each method, what was made of its bytecode, and its code.
 type Observer<'a> = &'a mut dyn FnMut(MethodId, Parsed<'_>, &Code);
 
+/// Puts a context of some kilobytes on the heap, so that it only passes through a small stack.
+#[inline(never)]
+pub fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
+    Box::write(Box::new_uninit(), make())
+}
+
+/// Replaces such a context.
+#[inline(never)]
+fn renew<T>(context: &mut T, make: impl FnOnce() -> T) {
+    *context = make();
+}
+
 struct Worker<'a, T: Target> {
     shared: &'a Shared<'a>,
-    parser: Parser,
-    compiler: Compiler<T>,
+    parser: Box<Parser>,
+    compiler: Box<Compiler<T>>,
 }
 
 impl<'a, T: Target> Worker<'a, T> {
     fn new(shared: &'a Shared<'a>, target: T) -> Self {
-        let mut parser = Parser::with_limits(shared.config.limits);
-        parser.set_passes(shared.config.passes);
-        Self { shared, parser, compiler: Compiler::new(target) }
+        let parser = boxed(|| shared.parser());
+        Self { shared, parser, compiler: boxed(|| Compiler::new(target)) }
     }
 
     fn run(&mut self, job: &Job, observe: Observer<'_>) -> Done {
         #[cfg(feature = "std")]
         let start = std::time::Instant::now();
         let name = &self.shared.program.method(job.method).name;
-        let result = self.compile(job, observe).map_err(|error| format!("{name}: {error}"));
+        let result = self.compile(job, observe).map_err(|error| {
+            if error == Error::OutOfMemory {
+                // The interpreter may need what the tables hold.
+                let target = self.compiler.target();
+                renew(&mut *self.parser, || self.shared.parser());
+                renew(&mut *self.compiler, || Compiler::new(target));
+            }
+            format!("{name}: {error}")
+        });
         let time = core::cfg_select! {
             feature = "std" => { start.elapsed() }
             _ => { core::time::Duration::ZERO }
@@ -135,7 +154,8 @@ impl<'a, T: Target> Worker<'a, T> {
         let code = self.compiler.compile(parsed.function, &shared.settings())?;
         observe(job.method, parsed, code);
         let (code, table) = (code.try_clone()?, parsed.table.try_clone()?);
-        let (assumptions, log) = (parsed.assumptions.into(), parsed.log.try_clone()?);
+        let assumptions = inlay_jit::base::Vec::from_slice(parsed.assumptions)?;
+        let log = parsed.log.try_clone()?;
         Ok(Compiled { code, table, assumptions, log })
     }
 }
@@ -177,6 +197,12 @@ impl<'a> Shared<'a> {
         Ok(Self { program, config, counters, dispatch, fuse: 1.into(), describes })
     }
 
+    fn parser(&self) -> Parser {
+        let mut parser = Parser::with_limits(self.config.limits);
+        parser.set_passes(self.config.passes);
+        parser
+    }
+
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::default();
         settings.pinned = 1;
@@ -203,7 +229,7 @@ impl<'a> Shared<'a> {
                 body(Box::new((submit, finished)))
             });
         }
-        body(Box::new((worker(), VecDeque::new())))
+        body(Box::new((worker(), VecDeque::with_capacity(1))))
     }
 }
 

@@ -11,6 +11,7 @@ use inlay_jit::ic::{ClassId, DispatchCache, MethodId};
 use inlay_jit::{Builder, CodeInfo, Compiler, Deopt, Exit, Finished, Function};
 use inlay_jit::{InstallError, Reason, Resume, Signature, Symbol, Type};
 
+use super::compile::boxed;
 use super::emit;
 use crate::interpret::Frame;
 use crate::program::MAX_ARGS;
@@ -67,9 +68,10 @@ impl Vm<'_> {
         }
     }
 
+    #[inline(never)]
     fn try_install_stubs(&mut self) -> Result<(), InstallError> {
         let (cache, settings) = (&mut self.jit.cache, &self.jit.shared.settings());
-        let compiler = &mut Compiler::new(self.config.target);
+        let compiler = &mut *boxed(|| Compiler::new(self.config.target));
         cache.install_deopt_helper(compiler, settings, deoptimise)?;
         cache.install_helper(compiler, settings, Helper::Interpret.symbol(), interpret)?;
         cache.install_helper(compiler, settings, Helper::Miss.symbol(), miss)?;
@@ -77,7 +79,8 @@ impl Vm<'_> {
         cache.install_helper(compiler, settings, Helper::SetGlobal.symbol(), set_global)?;
         cache.install_helper(compiler, settings, Helper::Throw.symbol(), throw)?;
 
-        let (methods, mut builder, mut stubs) = (&self.program.methods, Builder::new(), Vec::new());
+        let (methods, mut builder, mut stubs) =
+            (&self.program.methods, boxed(Builder::new), Vec::new());
         for args in 0..=methods.iter().map(|method| method.args).max().unwrap_or(0) {
             let code = compiler.compile(adapter(&mut builder, args)?, settings)?;
             let adapter = cache.install(code, CodeInfo::default(), |_| None, |_| true)?.address();

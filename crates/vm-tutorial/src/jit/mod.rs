@@ -13,5 +13,5 @@ mod helpers;
 mod tier;
 mod translate;
 
-pub use compile::Shared;
+pub use compile::{Queue, Shared};
 pub use tier::Jit;

@@ -12,7 +12,7 @@ use super::compile::{Job, Shared};
 use super::emit::{self, GLOBALS};
 use super::helpers::{self, Helper};
 use super::tier::Global;
-use crate::program::{BuiltIn, Op};
+use crate::program::{BuiltIn, MAX_ARGS, Op};
 use crate::value::{self, ARRAY, INT};
 use crate::vm::Context;
 
@@ -133,8 +133,9 @@ impl Bytecode for Translator<'_> {
         };
         let entries = p.b.i64(self.job.entries_address as i64);
         let code = p.b.load(I64, Address::new(entries).index(method, 3));
-        let args = [call.args, &[method]].concat();
-        let result = p.call_code(code, helpers::signature(call.args.len()), &args).get(0);
+        let (mut args, count) = ([method; MAX_ARGS + 1], call.args.len());
+        args[..count].copy_from_slice(call.args);
+        let result = p.call_code(code, helpers::signature(count), &args[..=count]).get(0);
         p.push(result);
     }
 

@@ -5,14 +5,14 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use inlay_jit::{Catch, SourcePos, TrapCode, stack_pointer};
+use inlay_jit::{Catch, STACK_SLACK, SourcePos, TrapCode, stack_pointer};
 
 use super::Store;
 use crate::module::layout;
 use crate::{Error, Func, Module, Result, TrapKind, Val};
 
-/// The least and the most stack that is kept from the guest, for host functions and for signals.
-const HOST_STACK_BYTES: [usize; 2] = [16 << 10, 128 << 10];
+/// The most stack that is kept from the guest unasked, for host functions and for signals.
+const HOST_STACK_BYTES: usize = 128 << 10;
 
 /// What running code needs to find its way back to the host.
 #[derive(Default)]
@@ -96,9 +96,10 @@ impl Store {
         let here = stack_pointer();
         if self.gate.store.get().is_none() {
             let floor = self.engine.platform().stack_floor(here);
-            let [least, most] = HOST_STACK_BYTES;
-            let kept = (here.saturating_sub(floor) / 4).clamp(least, most);
-            let limit = here.saturating_sub(self.engine.config().max_stack_bytes).max(floor + kept);
+            let (config, share) = (self.engine.config(), here.saturating_sub(floor) / 4);
+            let kept =
+                share.min(HOST_STACK_BYTES).max(config.host_stack_bytes.max(STACK_SLACK as usize));
+            let limit = here.saturating_sub(config.max_stack_bytes).max(floor.saturating_add(kept));
             if core::mem::replace(&mut self.stack_limit, limit) != limit {
                 for instance in &self.instances {
                     instance.context[layout::STACK_LIMIT].set(limit as u64);

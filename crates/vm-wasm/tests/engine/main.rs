@@ -5,6 +5,7 @@
 mod bulk;
 mod errors;
 mod host;
+mod invent;
 mod lies;
 mod profiles;
 mod scripts;

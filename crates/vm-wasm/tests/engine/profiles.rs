@@ -185,7 +185,7 @@ fn a_function_that_inlining_takes_past_a_limit_is_compiled_without() {
         }
     }
     let binary = text::assemble(&source).unwrap();
-    let profile = crate::lies::invent(&binary, 0);
+    let profile = crate::invent::invent(&binary, 0);
     let mut reasons = Vec::new();
     let mut logger =
         |log: &Log, _: &dyn Names| reasons.extend(log.decisions().iter().map(|d| d.reason));

@@ -8,7 +8,7 @@ use inlay_vm_wasm::{
     Engine, FuncType, Imports, Module, Options, Store, TrapKind, Val, compile, text,
 };
 
-use crate::lies::{Everything, invent};
+use crate::invent::{Everything, invent};
 use crate::{Guest, configs, engines, module, trap_kind};
 
 /// The most stack that `work` uses. A thread cannot show this: the C library rounds small stacks up.
