@@ -6,22 +6,27 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use crate::boot::{self, Images};
 use crate::corpus::{self, same_output};
 use crate::cross::{BARE_METAL, Cross, EMULATED};
 use crate::hardening;
 use crate::inlay::{BOUNDS, Inlay};
 use crate::shell::{self, Run, announce};
 use crate::workspace::{self, cargo};
+use crate::{capi, size};
+
+/// A host with 32-bit addresses and no 64-bit atomics, which can compile for either target.
+const SMALL_HOST: &str = "thumbv7em-none-eabihf";
 
 /// Runs steps, going on after a failure, and sums them up.
 #[derive(Default)]
-struct Steps {
+pub struct Steps {
     summary: Vec<String>,
     failed: usize,
 }
 
 impl Steps {
-    fn run(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
+    pub fn run(&mut self, name: &str, step: impl FnOnce() -> Result<()>) {
         announce(name);
         let start = Instant::now();
         let result = step().inspect_err(|error| eprintln!("error: {error:#}"));
@@ -30,7 +35,7 @@ impl Steps {
         self.failed += usize::from(result.is_err());
     }
 
-    fn finish(self) -> Result<()> {
+    pub fn finish(self) -> Result<()> {
         eprintln!("\n{}", self.summary.join("\n"));
         ensure!(self.failed == 0, "{} of {} steps failed", self.failed, self.summary.len());
         Ok(())
@@ -49,7 +54,7 @@ pub fn test() -> Result<()> {
             Command::new("rustup").args(["component", "add", component]).run()?;
         }
     }
-    let cross = Cross::prepare(&[EMULATED.triple, BARE_METAL[0], BARE_METAL[1]])?;
+    let cross = Cross::prepare(&[boot::triples(), vec![EMULATED.triple, SMALL_HOST]].concat())?;
     let jdk = crate::java::Jdk::prepare()?;
     let libraries = workspace::no_std_packages()?;
     let libraries = libraries.iter().flat_map(|name| ["--package", name]);
@@ -80,14 +85,26 @@ pub fn test() -> Result<()> {
             .try_for_each(|tests| tests.args(only).env("INLAY_RUSTC", cross.rustc()).run())
     });
 
+    steps.run("hosted C programs", || capi::hosted(&cross));
+
     for triple in BARE_METAL {
-        steps.run(&format!("no_std build for {triple}"), || {
-            let build = |args| cross.cargo(&format!("{args} --no-default-features"), triple);
-            build("clippy")?.args(libraries.clone()).args(DENY).run()?;
-            build("build --features inlay-jit/x86_64,inlay-jit/aarch64,inlay-jit/elf,inlay-jit/html,inlay-jit/store")?
-                .args(libraries.clone())
-                .run()
+        steps.run(&format!("clippy without std, for {triple}"), || {
+            let mut clippy = cross.cargo("clippy --no-default-features", triple)?;
+            let features = ["x86_64", "aarch64", "elf", "html", "store"];
+            clippy.args(features.map(|name| format!("--features=inlay-jit/{name}")));
+            clippy.args(libraries.clone()).args(DENY).run()
         });
+    }
+    steps.run(&format!("a build for a 32-bit host, {SMALL_HOST}"), || {
+        let build = "build --package inlay-jit --no-default-features --features x86_64,aarch64";
+        cross.cargo(build, SMALL_HOST)?.args(["--config", "profile.dev.opt-level=0"]).run()
+    });
+    let mut images = None;
+    steps.run("the boot images", || Images::build(&cross, true).map(|it| images = Some(it)));
+    if let Some(images) = &images {
+        images.boot(&mut steps);
+        steps.run("a freestanding C program", || capi::freestanding(images));
+        steps.run("the limits on size", || size::enforce(images, &size::quick_programs()));
     }
 
     let fuzz = workspace::root().join("fuzz");

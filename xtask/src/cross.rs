@@ -16,7 +16,7 @@ use crate::workspace;
 pub struct Emulated {
     pub name: &'static str,
     pub triple: &'static str,
-    linker: &'static str,
+    pub linker: &'static str,
     linker_package: &'static str,
     qemu: &'static str,
     libc_root: &'static str,

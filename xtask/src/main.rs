@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod boot;
+mod capi;
 mod check;
 mod corpus;
 mod cross;
@@ -12,8 +14,10 @@ mod inlay;
 mod java;
 mod passes;
 mod profiles;
+mod qemu;
 mod report;
 mod shell;
+mod size;
 mod workspace;
 
 use std::path::PathBuf;
@@ -25,8 +29,17 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check formatting and lints, test on both architectures, and build for bare metal
+    /// Check formatting and lints, test on both architectures, and boot
     Test,
+    /// Boot Inlay on bare metal and under UEFI, on both architectures
+    Boot,
+    /// Build and run the C programs, hosted and freestanding
+    Capi,
+    /// Measure the code, stack and heap that Inlay needs, and hold them to their limits
+    Size {
+        /// The programs of the corpus to compile [default: all, and the tutorial's]
+        names: Vec<String>,
+    },
     /// Run WebAssembly specification scripts on both architectures, in both bounds modes
     Spec {
         /// The folder of `.wast` files
@@ -44,6 +57,9 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => check::test(),
+        Task::Boot => boot::run(),
+        Task::Capi => capi::run(),
+        Task::Size { names } => size::run(&names),
         Task::Spec { dir } => check::spec(&dir),
         Task::Corpus { names } => check::corpus(&names),
         Task::Bench(options) => bench::run(&options),

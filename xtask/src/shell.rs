@@ -89,22 +89,30 @@ pub fn require(needs: &[(&str, &str)]) -> Result<()> {
     if packages.is_empty() { Ok(()) } else { install(&packages) }
 }
 
-/// Installs Debian packages.
-pub fn install(packages: &[&str]) -> Result<()> {
+fn apt() -> Command {
+    let root = rustix::process::geteuid().is_root();
+    let mut command = Command::new(if root { "env" } else { "sudo" });
+    command.args(["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
+    command.args(["-o", "DPkg::Lock::Timeout=300"]);
+    command
+}
+
+/// Refreshes the list of Debian packages, in order to get these.
+pub fn update_packages(packages: &[&str]) -> Result<()> {
     let list = packages.join(" ");
     ensure!(exists("apt-get"), "install this system's equivalent of the Debian packages {list}");
     let root = rustix::process::geteuid().is_root();
     ensure!(root || exists("sudo"), "as root, run: apt-get install {list}");
     announce(format!("installing with {}apt-get: {list}", if root { "" } else { "sudo " }));
-    let apt = || {
-        let mut command = Command::new(if root { "env" } else { "sudo" });
-        command.args(["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
-        command.args(["-o", "DPkg::Lock::Timeout=300"]);
-        command
-    };
     // One unreachable source fails the update, and may not be the one that is needed.
     if let Err(error) = apt().arg("update").run() {
         eprintln!("warning: {error}");
     }
+    Ok(())
+}
+
+/// Installs Debian packages.
+pub fn install(packages: &[&str]) -> Result<()> {
+    update_packages(packages)?;
     apt().args(["install", "-y", "--no-remove", "--no-install-recommends"]).args(packages).run()
 }

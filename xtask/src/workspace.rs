@@ -37,7 +37,8 @@ pub fn no_std_packages() -> Result<Vec<String>> {
     }
     let mut names = Vec::new();
     for package in items(&metadata()?["packages"]) {
-        let library = items(&package["targets"]).find(|target| target["kind"][0] == "lib");
+        let library = items(&package["targets"])
+            .find(|target| target["kind"][0].as_str().is_some_and(|kind| kind.ends_with("lib")));
         let Some(path) = library.and_then(|library| library["src_path"].as_str()) else { continue };
         let source = fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
         if source.lines().any(|line| line.starts_with("#![") && line.contains("no_std")) {

@@ -172,7 +172,7 @@ impl Builder {
     /// is scarce, with `Settings::frugal`: the next function has to allocate again.
     pub fn finish_frugally(&mut self) -> Result<&Function> {
         let finished = self.finish().map(drop);
-        *self = Self { func: self.take(), ..Self::with_limits(self.limits) };
+        *self = Self { func: self.take(), gate: self.gate, ..Self::with_limits(self.limits) };
         let Body { insts, positions, blocks, edges, .. } = self.body();
         insts.trim();
         positions.trim();

@@ -1,0 +1,2 @@
+board_ram = 0;
+INCLUDE layout.ld
