@@ -33,7 +33,7 @@ impl<T> Vec<T> {
     fn grow(&mut self, extra: usize) -> Result<(), OutOfMemory> {
         // A build for size would rather copy more often than leave half of each table empty.
         let grown = if cfg!(small) {
-            self.0.try_reserve_exact(extra.max(self.0.len() / 8 + 4))
+            self.0.try_reserve_exact(extra.max(self.0.len() / 16 + 4))
         } else {
             self.0.try_reserve(extra)
         };

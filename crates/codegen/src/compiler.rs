@@ -131,6 +131,7 @@ impl<T: Target> Compiler<T> {
         self.selection.select(self.target, function, &mut self.uses, settings)?;
         if settings.frugal {
             free(&mut self.uses);
+            free(&mut self.flow.exits);
             self.selection.trim();
         }
         finished(Stage::Select);

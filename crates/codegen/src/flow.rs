@@ -31,8 +31,6 @@ pub struct BlockFlow {
     pub outer: Block,
     /// For a head, the last block of a range that holds all its backward edges. These ranges nest.
     pub loop_end: Block,
-    /// For a head, how its loop is left.
-    exits: Exits,
     /// For a head, whether its range holds another.
     pub has_inner_loop: bool,
     pub cold: bool,
@@ -40,7 +38,7 @@ pub struct BlockFlow {
 
 /// The warm edges that leave a loop.
 #[derive(Clone, Copy, Debug, Default)]
-struct Exits {
+pub struct Exits {
     count: u32,
     /// Their total weight, and the largest total of a branch that has one of them.
     weight: u32,
@@ -72,6 +70,8 @@ pub struct Flow {
     pub is_measured: bool,
     pub blocks: IdVec<Block, BlockFlow>,
     pub edges: IdVec<Edge, Freq>,
+    /// For each head, how its loop is left.
+    pub exits: IdVec<Block, Exits>,
     open: Vec<Block>,
 }
 
@@ -87,6 +87,7 @@ impl Flow {
         self.is_measured = false;
         if self.find_loops(body) {
             self.nest_ranges()?;
+            self.exits.reset(body.blocks.len(), Exits::default())?;
             self.count_exits(body);
         }
         self.blocks[Block::new(0)] =
@@ -182,7 +183,7 @@ impl Flow {
                 // Adding up a wide switch for each of its exits would take quadratic time.
                 let total = siblings.take(MAX_NEST).fold(0, u32::saturating_add);
                 let is_warm = !self.blocks[edge.to].cold;
-                let exits = &mut self.blocks[head].exits;
+                let exits = &mut self.exits[head];
                 exits.count += u32::from(is_warm);
                 exits.weight = exits.weight.saturating_add(edge.weight);
                 exits.tests = exits.tests.max(total.max(edge.weight));
@@ -205,7 +206,9 @@ impl Flow {
         flow.freq = match (flow.cold, flow.head == block) {
             (true, true) => (around * TRIPS).min(LEAST_LOOP),
             (true, false) => around,
-            (false, true) => flow.freq.saturating_mul(flow.exits.trips()).clamp(LEAST_LOOP, MOST),
+            (false, true) => {
+                flow.freq.saturating_mul(self.exits[block].trips()).clamp(LEAST_LOOP, MOST)
+            }
             (false, false) => flow.freq.clamp(LEAST_WARM, MOST),
         };
         let BlockFlow { freq, cold, head, .. } = *flow;
@@ -228,7 +231,7 @@ impl Flow {
                 continue;
             }
             if let Some(head) = head.some().and_then(|_| self.loop_left(block, data.to)) {
-                let BlockFlow { freq, exits, .. } = self.blocks[head];
+                let (freq, exits) = (self.blocks[head].freq, self.exits[head]);
                 let most = if measured { left } else { left / 2 };
                 let share = exits.share(freq, data.weight).min(most).max(1);
                 left = left.saturating_sub(share);

@@ -86,10 +86,15 @@ id! {
     pub(crate) struct Transfer = "transfer";
 }
 
+/// A field that needs no padding before it, which keeps an [`MInst`] to 32 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(Rust, packed(2))]
+pub(crate) struct Packed<T: Copy>(pub T);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// The target's operation with this index.
-    Op(u32),
+    Op(Packed<u32>),
     /// The result has the bits of the source, zero-extended.
     Copy,
     /// The result is the low half of the source.
@@ -97,25 +102,25 @@ pub(crate) enum Kind {
     ReadPinned(Reg),
     WritePinned(Reg),
     /// Reads this offset in the area of stack arguments.
-    ReadArg(u32),
+    ReadArg(Packed<u32>),
     /// Reads a call's result at this offset from the stack pointer.
-    ReadResult(u32),
+    ReadResult(Packed<u32>),
     /// Traps if the target's condition with this index holds.
-    TrapIf(u32, TrapCode),
+    TrapIf(Packed<u32>, TrapCode),
     /// As `TrapIf`, but it deoptimises. The origin of this and the next two has the frame state.
-    DeoptIf(u32),
+    DeoptIf(Packed<u32>),
     Watch,
     Deopt,
-    Entry(Transfer),
+    Entry(Packed<Transfer>),
     /// A call that returns. As a terminator it takes the first edge, or the second after a throw.
-    Call(Transfer),
+    Call(Packed<Transfer>),
     /// Starts the block that such a terminator returns to, and defines its results.
-    Results(Transfer),
-    TailCall(Transfer),
-    Return(Transfer),
+    Results(Packed<Transfer>),
+    TailCall(Packed<Transfer>),
+    Return(Packed<Transfer>),
     Jump,
     /// Takes the first edge if the target's condition with this index holds.
-    Branch(u32),
+    Branch(Packed<u32>),
     /// Its sources are the index and the target's scratch registers.
     Switch,
     Trap(TrapCode),
@@ -129,7 +134,7 @@ impl Kind {
             | Self::Call(id)
             | Self::Results(id)
             | Self::TailCall(id)
-            | Self::Return(id) => Some(id),
+            | Self::Return(id) => Some(id.0),
             _ => None,
         }
     }
@@ -153,6 +158,8 @@ pub(crate) struct MInst {
     /// The allocator's choice for `src`. A value with no register is read from its spill slot.
     pub src_regs: [Reg; 3],
 }
+
+const _: () = assert!(size_of::<MInst>() == 32);
 
 impl MInst {
     /// The frame state of an exit.

@@ -22,6 +22,12 @@ impl Size {
         if ty.is_wide() { Self::B64 } else { Self::B32 }
     }
 
+    /// The size of `1 << shift` bytes.
+    #[inline]
+    pub fn of_shift(shift: u8) -> Self {
+        [Self::B8, Self::B16, Self::B32, Self::B64][usize::from(shift & 3)]
+    }
+
     #[inline]
     pub fn of_access(access: Access, ty: Type) -> Self {
         match access.bytes(ty) {
@@ -37,7 +43,8 @@ impl Size {
 #[derive(Clone, Copy, Debug)]
 pub struct Amode {
     pub disp: i32,
-    pub shift: u8,
+    /// The size of what the index counts.
+    pub scale: Size,
     /// The base, if it is a pinned register.
     pub pin: Reg,
     pub trap: Option<TrapCode>,
@@ -275,3 +282,5 @@ pub enum Op {
     /// Copies the bits of `a` to the other class of register.
     Transfer(Size),
 }
+
+const _: () = assert!(size_of::<Op>() <= 16);

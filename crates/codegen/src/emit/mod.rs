@@ -10,7 +10,7 @@ use inlay_ir::{Block, Body, Edge, Slot, Type};
 use crate::asm::{Asm, Label};
 use crate::flow::Flow;
 use crate::frame::Frame;
-use crate::machine::{Constant, Kind, MInst, Machine, Transfer, VReg};
+use crate::machine::{Constant, Kind, MInst, Machine, Packed, Transfer, VReg};
 use crate::reg::Reg;
 use crate::regalloc::{Allocation, Input, Loc, Move};
 use crate::select::Selection;
@@ -175,7 +175,7 @@ impl<T: Target> Writer<'_, T> {
                 edits = rest;
             }
             match inst.kind {
-                Kind::Op(op) => {
+                Kind::Op(Packed(op)) => {
                     let operands = self.operands(inst);
                     self.target.encode(&mut self.e.asm, &self.selection.ops[op as usize], operands);
                 }
@@ -211,22 +211,22 @@ impl<T: Target> Writer<'_, T> {
             Kind::Wrap => copy(Type::I32, dst, src),
             Kind::ReadPinned(pin) => copy(Type::I64, dst, Place::Reg(pin)),
             Kind::WritePinned(pin) => copy(Type::I64, Place::Reg(pin), src),
-            Kind::ReadArg(offset) => {
+            Kind::ReadArg(Packed(offset)) => {
                 copy(ty(inst.dst), dst, Place::Stack(self.frame.size + offset))
             }
-            Kind::ReadResult(offset) => copy(ty(inst.dst), dst, Place::Stack(offset)),
-            Kind::TrapIf(cond, code) => {
+            Kind::ReadResult(Packed(offset)) => copy(ty(inst.dst), dst, Place::Stack(offset)),
+            Kind::TrapIf(Packed(cond), code) => {
                 let label = asm.trap_label(code);
                 target.branch(asm, self.selection.conds[cond as usize], operands, true, label);
             }
-            Kind::DeoptIf(cond) => {
+            Kind::DeoptIf(Packed(cond)) => {
                 let (cond, label) = (self.selection.conds[cond as usize], self.exit_label(at)?);
                 target.branch(&mut self.e.asm, cond, operands, true, label);
             }
             Kind::Watch => self.watch(at)?,
             Kind::Deopt => self.exit(at, self.is_before_epilogue(block))?,
-            Kind::Call(transfer) => self.call(at, transfer, block, next)?,
-            Kind::TailCall(transfer) => {
+            Kind::Call(Packed(transfer)) => self.call(at, transfer, block, next)?,
+            Kind::TailCall(Packed(transfer)) => {
                 let arg_bytes = self.machine.transfers[transfer].arg_bytes;
                 target.tail_call(asm, &self.frame, callee(self.machine, transfer), arg_bytes);
                 asm.note(Unwind::AsBuilt);
@@ -237,7 +237,7 @@ impl<T: Target> Writer<'_, T> {
             }
             Kind::Trap(code) => self.trap(code),
             Kind::Jump => self.follow(first_edge, next),
-            Kind::Branch(cond) => {
+            Kind::Branch(Packed(cond)) => {
                 self.branch(self.selection.conds[cond as usize], operands, first_edge, next)?
             }
             Kind::Switch => self.switch(operands, block)?,

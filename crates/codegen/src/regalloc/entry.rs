@@ -13,10 +13,11 @@ use crate::reg::{Reg, RegSet};
 
 impl Pass<'_> {
     pub fn enter_block(&mut self, block: Block) -> Step {
+        let after = self.live_after(block);
+        let before = core::mem::replace(&mut self.live_out, after);
         let Some(&first) = self.body.edges_in(block).first() else { return Ok(()) };
         // A value that was dead at the end of the last block may be live again.
-        let (live, before) =
-            (self.t.live_in[block], self.t.live_out[Block::new(block.index() - 1)]);
+        let live = self.t.live_in[block];
         live.beyond(&before, |bit| {
             let vreg = self.owner(bit, block);
             let group = self.t.lives[vreg].group;

@@ -8,7 +8,7 @@
 use inlay_base::{Id, IdVec, Sort, Span, Worklist};
 use inlay_ir::{Block, Body, CallConv, State, Type};
 
-use super::state::{NO_USE, Pass, Pos, Step, UseData, pos_of};
+use super::state::{NO_USE, Pass, Pos, Step, Tables, UseData, pos_of};
 use crate::abi::Passed;
 use crate::flow::Freq;
 use crate::machine::{ConstantId, Kind, Rules, Transfer, VReg};
@@ -69,12 +69,27 @@ pub fn solve(worklist: &mut Worklist, body: &Body, mut update: impl FnMut(Block)
     worklist.solve(body.blocks.len(), preds, |block| update(Block::new(block)))
 }
 
+#[inline]
+fn gather(body: &Body, live_in: &IdVec<Block, LiveSet>, block: Block) -> LiveSet {
+    body.edges_out(block).fold(LiveSet::EMPTY, |set, edge| set.union(&live_in[body.edges[edge].to]))
+}
+
+/// What only the analysis needs to know of a value.
+#[derive(Clone, Copy, Default)]
+pub struct Draft {
+    /// How many calls of a block follow its last use there, and in the end its definition.
+    calls_after: u32,
+    /// How often it takes the first step towards its partner.
+    partner_freq: Freq,
+}
+
 impl Pass<'_> {
     pub fn analyse(&mut self) -> Step {
         let count = self.body.blocks.len();
-        // Until the data flow runs, these hold what each block uses and what it defines.
+        // Until the data flow runs, this holds what each block uses.
         self.t.live_in.reset(count, LiveSet::EMPTY)?;
-        self.t.live_out.reset(count, LiveSet::EMPTY)?;
+        self.t.defined.reset(count, LiveSet::EMPTY)?;
+        self.t.drafts.reset(self.m.vregs.len(), Draft::default())?;
         self.t.bits.clear();
         for (vreg, life) in self.m.vregs.ids().zip(self.t.lives.iter_mut()) {
             life.group = vreg;
@@ -117,7 +132,8 @@ impl Pass<'_> {
             for (param, arg) in self.m.blocks[to].params.range().zip(self.m.edge_args[edge].range())
             {
                 let (param, arg) = (self.m.lists[param], self.m.lists[arg]);
-                self.add_use(arg, self.block_end, param)?;
+                self.t.arguments.push((self.t.uses.next_id(), param))?;
+                self.add_use(arg, self.block_end)?;
                 self.pair(arg, param, to, freq);
             }
         }
@@ -138,7 +154,7 @@ impl Pass<'_> {
             }
             for (place, &vreg) in inst.src.iter().enumerate().filter(|(_, vreg)| vreg.is_value()) {
                 let is_last = self.t.lives[vreg].next == NO_USE;
-                self.add_use(vreg, pos, VReg::NONE)?;
+                self.add_use(vreg, pos)?;
                 if is_last
                     && place == 0
                     && inst.rules.contains(Rules::REUSE)
@@ -173,7 +189,7 @@ impl Pass<'_> {
         let gives_hints = !is_runtime || !self.flow.blocks[self.block].cold;
         for index in data.uses.range() {
             let (vreg, place) = self.m.passed[index];
-            self.add_use(vreg, pos, VReg::NONE)?;
+            self.add_use(vreg, pos)?;
             if let (Passed::Reg(reg), true) = (place, gives_hints) {
                 self.t.lives[vreg].hint = reg;
             }
@@ -194,7 +210,7 @@ impl Pass<'_> {
                 if !life.is_constant && self.t.uses[life.weak].pos > self.block_end {
                     let next = core::mem::replace(&mut life.weak, self.t.uses.next_id());
                     life.last_use = life.last_use.max(pos);
-                    self.t.uses.push(UseData { pos, next, freq: 0, param: VReg::NONE })?;
+                    self.t.uses.push(UseData { pos, next, freq: 0 })?;
                     if self.m.vregs[vreg].block < self.block {
                         self.make_live_in(vreg)?;
                     }
@@ -206,16 +222,16 @@ impl Pass<'_> {
 
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
-    fn add_use(&mut self, vreg: VReg, pos: Pos, param: VReg) -> Step {
+    fn add_use(&mut self, vreg: VReg, pos: Pos) -> Step {
         let life = &mut self.t.lives[vreg];
         let next = core::mem::replace(&mut life.next, self.t.uses.next_id());
         life.last_use = life.last_use.max(pos);
         let is_last_here = self.t.uses[next].pos > self.block_end;
-        self.t.uses.push(UseData { pos, next, freq: self.freq, param })?;
+        self.t.uses.push(UseData { pos, next, freq: self.freq })?;
         if !is_last_here {
             return Ok(());
         }
-        life.calls_after = self.calls_after;
+        self.t.drafts[vreg].calls_after = self.calls_after;
         if self.m.vregs[vreg].block < self.block {
             life.charge(self.freq, self.m.blocks[self.block].calls - self.calls_after);
             self.make_live_in(vreg)?;
@@ -250,7 +266,7 @@ impl Pass<'_> {
             bits.resize(bits.len().max(bit + 1), Bit::default())?;
             self.t.lives[vreg].next_owner = bits[bit].first_owner;
             bits[bit] = Bit { free_before: blocks.start, first_owner: vreg };
-            self.t.live_out[def].add(bit as u8);
+            self.t.defined[def].add(bit as u8);
         }
         let life = &mut self.t.lives[vreg];
         (life.blocks, life.bit) = (blocks, bit as u8);
@@ -263,8 +279,8 @@ impl Pass<'_> {
         let partner = if to > self.block { goal.partner.some().unwrap_or(param) } else { param };
         let life = &mut self.t.lives[arg];
         let is_sibling = life.is_param && self.m.vregs[arg].block == self.m.vregs[partner].block;
-        if !life.is_constant && !is_sibling && freq > life.partner_freq {
-            (life.partner, life.partner_freq) = (partner, freq);
+        if !life.is_constant && !is_sibling && freq > self.t.drafts[arg].partner_freq {
+            (life.partner, self.t.drafts[arg].partner_freq) = (partner, freq);
             life.hint = life.hint.some().unwrap_or(goal.hint);
         }
     }
@@ -280,7 +296,8 @@ impl Pass<'_> {
         }
         life.hint = goal.hint;
         if same_type {
-            (life.partner, life.partner_freq) = (goal.partner, goal.partner_freq);
+            life.partner = goal.partner;
+            self.t.drafts[vreg].partner_freq = self.t.drafts[result].partner_freq;
         }
     }
 
@@ -289,26 +306,23 @@ impl Pass<'_> {
     fn note_def(&mut self, vreg: VReg) {
         let Some(life) = self.t.lives.get_mut(vreg.index()) else { return };
         if self.t.uses[life.next].pos <= self.block_end {
-            life.charge(self.freq, self.calls_after - life.calls_after);
+            life.charge(self.freq, self.calls_after - self.t.drafts[vreg].calls_after);
         }
-        life.calls_after = self.calls_after;
+        self.t.drafts[vreg].calls_after = self.calls_after;
     }
 
     fn solve_liveness(&mut self) -> Step {
-        let (body, t) = (self.body, &mut *self.t);
-        let defined = core::mem::take(&mut t.live_out);
-        let live_in = &mut t.live_in;
-        let gather = |live_in: &IdVec<Block, LiveSet>, block| {
-            body.edges_out(block)
-                .fold(LiveSet::EMPTY, |set, edge| set.union(&live_in[body.edges[edge].to]))
-        };
-        let solved = solve(&mut t.worklist, body, |block| {
-            let set = live_in[block].union(&gather(live_in, block).without(&defined[block]));
+        let (body, Tables { worklist, live_in, defined, .. }) = (self.body, &mut *self.t);
+        solve(worklist, body, |block| {
+            let set = live_in[block].union(&gather(body, live_in, block).without(&defined[block]));
             core::mem::replace(&mut live_in[block], set) != set
-        });
-        t.live_out = defined;
-        body.blocks.ids().for_each(|block| t.live_out[block] = gather(live_in, block));
-        solved
+        })
+    }
+
+    /// What is live at the end of `block`.
+    #[inline]
+    pub fn live_after(&self, block: Block) -> LiveSet {
+        gather(self.body, &self.t.live_in, block)
     }
 
     /// Charges each call to the values that outlive its block.
@@ -320,14 +334,18 @@ impl Pass<'_> {
             self.t.blocks[block].calls_before = total;
             total += u64::from(calls) * u64::from(freq);
             if calls > 0 {
-                let live = self.t.live_out[block];
+                let live = self.live_after(block);
                 live.beyond(&LiveSet::EMPTY, |bit| {
                     let vreg = self.owner(bit, block);
                     let life = &mut self.t.lives[vreg];
                     // A value that only frame states use is as well off in its slot.
                     life.charge(
                         if life.next == NO_USE { 0 } else { freq },
-                        if self.m.vregs[vreg].block == block { life.calls_after } else { calls },
+                        if self.m.vregs[vreg].block == block {
+                            self.t.drafts[vreg].calls_after
+                        } else {
+                            calls
+                        },
                     );
                 });
             }

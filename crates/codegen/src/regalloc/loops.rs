@@ -179,21 +179,20 @@ impl Pass<'_> {
         let mut current = Some(vreg);
         while let Some(value) = current {
             let mut next = self.next_use(value);
+            let mut id = self.t.lives[value].next;
             while next.pos <= end && budget > 0 {
                 budget -= 1;
-                weight =
-                    weight.saturating_add(if next.param == VReg::NONE { next.freq } else { 1 });
-                if self
-                    .m
-                    .vregs
-                    .lookup(next.param)
-                    .is_some_and(|param| head < param.block && param.block <= last)
+                let param = self.param_of(id);
+                weight = weight.saturating_add(if param.is_none() { next.freq } else { 1 });
+                if let Some(param) = param
+                    && head < self.m.vregs[param].block
+                    && self.m.vregs[param].block <= last
                     && !self.t.lives[vreg].is_constant
-                    && core::mem::replace(&mut self.t.lives[next.param].stamp, stamp) != stamp
+                    && core::mem::replace(&mut self.t.lives[param].stamp, stamp) != stamp
                 {
-                    self.t.vregs.push(next.param)?;
+                    self.t.vregs.push(param)?;
                 }
-                next = self.t.uses[next.next];
+                (id, next) = (next.next, self.t.uses[next.next]);
             }
             current = self.t.vregs.pop();
         }

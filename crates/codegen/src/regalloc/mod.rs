@@ -152,6 +152,10 @@ impl Allocator {
     ) -> Result<&Allocation> {
         let mut pass = Pass::new(input, machine, &mut self.tables)?;
         pass.analyse()?;
+        if frugal {
+            free(&mut pass.t.drafts);
+            free(&mut pass.t.defined);
+        }
         pass.scan()?;
         if frugal {
             free(&mut pass.t.uses);
@@ -164,7 +168,6 @@ impl Allocator {
         if frugal {
             free(&mut pass.t.held);
             free(&mut pass.t.live_in);
-            free(&mut pass.t.live_out);
         }
         pass.assign_slots()?;
         if frugal {

@@ -137,8 +137,8 @@ impl Pass<'_> {
     /// that move now saves the edge from exchanging it with the value that is about to be defined.
     fn make_way(&mut self, reg: Reg, busy: RegSet, at: u32) -> Step {
         let vreg = self.holds[reg.index()];
-        let next = self.next_use(vreg);
-        let Some(param) = next.param.some().filter(|_| next.pos <= self.block_end) else {
+        let is_here = self.next_use(vreg).pos <= self.block_end;
+        let Some(param) = is_here.then(|| self.param_of(self.t.lives[vreg].next)).flatten() else {
             return Ok(());
         };
         let wanted =

@@ -3,7 +3,7 @@
 use inlay_base::{Id, IdVec, Limits, OutOfMemory, Span, Vec, Worklist, id};
 use inlay_ir::{Block, Body, Edge, State};
 
-use super::liveness::{Bit, LiveSet};
+use super::liveness::{Bit, Draft, LiveSet};
 use super::moves::Sequencer;
 use super::sites::Sites;
 use super::{Allocation, Edit, Input, Loc, Move};
@@ -35,8 +35,6 @@ pub struct UseData {
     pub next: Use,
     /// How often it runs.
     pub freq: Freq,
-    /// The parameter that it is the argument of, if it is on an edge.
-    pub param: VReg,
 }
 
 /// What is known of a value. Each entry also serves as a group, and a few serve as nothing else.
@@ -67,15 +65,12 @@ pub struct Life {
     pub last_use: Pos,
     /// How often it is live across a call.
     pub call_cost: Freq,
-    /// How many calls of a block follow its last use there, and in the end its definition.
-    pub calls_after: u32,
     /// The next value that has the same bit.
     pub next_owner: VReg,
     /// How often stores at its evictions would run.
     pub evict_cost: Freq,
-    /// The parameter that it flows into in the end, and how often it takes the first step there.
+    /// The parameter that it flows into in the end.
     pub partner: VReg,
-    pub partner_freq: Freq,
     pub group: VReg,
     /// Marks it as visited, with a number from [`Pass::new_stamp`].
     pub stamp: u32,
@@ -106,11 +101,9 @@ impl Life {
         after_def: 0,
         last_use: 0,
         call_cost: 0,
-        calls_after: 0,
         next_owner: VReg::NONE,
         evict_cost: 0,
         partner: VReg::NONE,
-        partner_freq: 0,
         group: VReg::NONE,
         stamp: 0,
         holder: VReg::NONE,
@@ -186,9 +179,13 @@ pub struct EdgeState {
 pub struct Tables {
     pub out: Allocation,
     pub lives: IdVec<VReg, Life>,
+    pub drafts: IdVec<VReg, Draft>,
     pub uses: IdVec<Use, UseData>,
+    /// The uses on edges, in order, each with the parameter that it is the argument of.
+    pub arguments: Vec<(Use, VReg)>,
     pub live_in: IdVec<Block, LiveSet>,
-    pub live_out: IdVec<Block, LiveSet>,
+    /// What each block defines, of the values that have a bit.
+    pub defined: IdVec<Block, LiveSet>,
     /// The value that each bit of the live sets stands for at present.
     pub owners: Vec<VReg>,
     pub bits: Vec<Bit>,
@@ -246,6 +243,8 @@ pub struct Pass<'a> {
     pub block: Block,
     pub freq: Freq,
     pub now: Pos,
+    /// What is live at the end of the current block.
+    pub live_out: LiveSet,
     /// The position of the current block's edges.
     pub block_end: Pos,
     /// While uses are listed, how many calls of the block follow.
@@ -271,7 +270,8 @@ impl<'a> Pass<'a> {
         t.lives.reset(m.vregs.len(), Life::NEW)?;
         t.blocks.reset(body.blocks.len(), BlockState::default())?;
         t.uses.clear();
-        t.uses.push(UseData { pos: Pos::MAX, next: NO_USE, freq: 0, param: VReg::NONE })?;
+        t.arguments.clear();
+        t.uses.push(UseData { pos: Pos::MAX, next: NO_USE, freq: 0 })?;
         t.held.clear();
         t.planned.clear();
         t.edge_plans.clear();
@@ -299,6 +299,7 @@ impl<'a> Pass<'a> {
             block: Block::NONE,
             freq: 0,
             now: 0,
+            live_out: LiveSet::EMPTY,
             block_end: 0,
             calls_after: 0,
             head: Block::NONE,
@@ -344,6 +345,16 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// The parameter that a use is the argument of, if it is on an edge.
+    #[inline]
+    pub fn param_of(&self, id: Use) -> Option<VReg> {
+        if self.t.uses[id].pos.is_multiple_of(2) {
+            return None;
+        }
+        let index = self.t.arguments.binary_search_by_key(&id, |argument| argument.0).ok()?;
+        Some(self.t.arguments[index].1)
+    }
+
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
     pub fn is_live_in(&self, block: Block, vreg: VReg) -> bool {
@@ -357,8 +368,7 @@ impl<'a> Pass<'a> {
     pub fn lives_on(&mut self, vreg: VReg) -> bool {
         self.next_use(vreg).pos <= self.block_end || {
             let life = &self.t.lives[vreg];
-            life.blocks.range().contains(&self.block.index())
-                && self.t.live_out[self.block].has(life.bit)
+            life.blocks.range().contains(&self.block.index()) && self.live_out.has(life.bit)
                 || life.weak != NO_USE && self.is_in_later_state(vreg)
         }
     }

@@ -15,7 +15,9 @@ use inlay_ir::{Block, Body, Effect, Inst, Opcode, Pin, State, Type, Value};
 pub(crate) use uses::Uses;
 
 use crate::abi::Registers;
-use crate::machine::{Constant, ConstantId, Kind, MBlock, MInst, Machine, Rules, VReg, VRegData};
+use crate::machine::{
+    Constant, ConstantId, Kind, MBlock, MInst, Machine, Packed, Rules, VReg, VRegData,
+};
 use crate::reg::Reg;
 use crate::{Environment, Settings, Target};
 
@@ -248,7 +250,7 @@ impl<'a, T: Target> Selector<'a, T> {
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
     pub fn emit<const N: usize>(&mut self, op: T::Op, rules: Rules, dst: VReg, src: [VReg; N]) {
-        let kind = Kind::Op(self.out.ops.len() as u32);
+        let kind = Kind::Op(Packed(self.out.ops.len() as u32));
         let pushed = self.out.ops.push(op);
         self.note(pushed);
         self.push(kind, rules, dst, src);
@@ -387,9 +389,9 @@ impl<'a, T: Target> Selector<'a, T> {
                 self.out.conds.push(cond)?;
                 self.origin = value;
                 let kind = match inst.op {
-                    Opcode::Branch => Kind::Branch(index),
-                    Opcode::TrapIf => Kind::TrapIf(index, inst.trap_code()),
-                    _ => self.prepare_exit(inst).map(|()| Kind::DeoptIf(index))?,
+                    Opcode::Branch => Kind::Branch(Packed(index)),
+                    Opcode::TrapIf => Kind::TrapIf(Packed(index), inst.trap_code()),
+                    _ => self.prepare_exit(inst).map(|()| Kind::DeoptIf(Packed(index)))?,
                 };
                 self.push(kind, rules, VReg::NONE, src);
             }

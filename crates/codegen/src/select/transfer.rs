@@ -6,7 +6,7 @@ use inlay_ir::{Body, CallConv, Inst, Opcode, Type, Value};
 use super::Selector;
 use crate::Target;
 use crate::abi::{Assigner, Carriers, Passed, Registers};
-use crate::machine::{Kind, Machine, Rules, Transfer, TransferData, VReg};
+use crate::machine::{Kind, Machine, Packed, Rules, Transfer, TransferData, VReg};
 use crate::reg::RegSet;
 
 pub(super) fn measure_incoming(
@@ -40,7 +40,9 @@ impl<T: Target> Selector<'_, T> {
     pub(super) fn enter(&mut self) -> Result<()> {
         let (conv, args) = (self.body.conv, Span::new(0, self.body.params.len()));
         let transfer = self.transfer(Kind::Entry, conv, Span::default())?;
-        self.receive(transfer, &self.registers.convention(conv).args, args, Kind::ReadArg)
+        self.receive(transfer, &self.registers.convention(conv).args, args, |offset| {
+            Kind::ReadArg(Packed(offset))
+        })
     }
 
     pub(super) fn leave(&mut self, inst: &Inst) -> Result<()> {
@@ -125,13 +127,13 @@ impl<T: Target> Selector<'_, T> {
     fn receive_results(&mut self, transfer: Transfer, call: Value, arg_bytes: u32) -> Result<()> {
         let carriers =
             &self.registers.convention(self.out.machine.transfers[transfer].conv).results;
-        let read = |offset| Kind::ReadResult(arg_bytes + offset);
+        let read = |offset| Kind::ReadResult(Packed(arg_bytes + offset));
         self.receive(transfer, carriers, self.body.call_results(call), read)
     }
 
     fn transfer(
         &mut self,
-        kind: fn(Transfer) -> Kind,
+        kind: fn(Packed<Transfer>) -> Kind,
         conv: CallConv,
         uses: Span,
     ) -> Result<Transfer> {
@@ -145,7 +147,7 @@ impl<T: Target> Selector<'_, T> {
             is_safepoint: false,
         };
         let transfer = self.out.machine.transfers.add(data)?;
-        self.push(kind(transfer), Rules::NONE, VReg::NONE, []);
+        self.push(kind(Packed(transfer)), Rules::NONE, VReg::NONE, []);
         Ok(transfer)
     }
 

@@ -157,11 +157,11 @@ impl<'a> Encode<'a> {
 
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
-    fn address(&self, Amode { disp, shift, pin, .. }: Amode) -> Arg {
+    fn address(&self, Amode { disp, scale, pin, .. }: Amode) -> Arg {
         Arg::Mem {
             base: pin.some().unwrap_or(self.regs.src[1]),
             index: self.regs.src[2],
-            shift,
+            shift: scale as u8,
             disp,
         }
     }

@@ -107,7 +107,10 @@ fn address(base: Reg, index: Reg, shift: u8, disp: i32) -> (Amode, String) {
     let parts: Vec<_> =
         base.some().map(|base| name(base, Size::B64)).into_iter().chain(scaled).collect();
     let offset = if disp == 0 { String::new() } else { format!("{disp:+}") };
-    (Amode { disp, shift, pin: NONE, trap: None }, format!("[{}{offset}]", parts.join("+")))
+    (
+        Amode { disp, scale: Size::of_shift(shift), pin: NONE, trap: None },
+        format!("[{}{offset}]", parts.join("+")),
+    )
 }
 
 /// An address whose base needs a SIB byte and whose registers need both extension bits.

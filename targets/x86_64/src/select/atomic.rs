@@ -22,7 +22,8 @@ impl Select<'_, '_> {
             };
         }
         let [mut base, mut a, new] = inst.args.map(|arg| self.s.reg(arg));
-        let mut amode = Amode { disp: atomic.offset, shift: 0, pin: Reg::NONE, trap: atomic.trap };
+        let mut amode =
+            Amode { disp: atomic.offset, scale: Size::B8, pin: Reg::NONE, trap: atomic.trap };
         if self.s.env.hides(Type::I64, atomic.offset as u64) {
             let offset = self.s.constant(Type::I64, core::mem::take(&mut amode.disp) as u64);
             base = self.s.compute(Op::Add(Size::B64), Rules::NONE, Type::I64, [base, offset]);

@@ -96,7 +96,7 @@ impl Select<'_, '_> {
     ) {
         let src = [VReg::NONE, self.s.reg(base.unwrap_or_default()), self.s.reg(index)];
         self.s.emit(
-            Op::Lea(size, Amode { disp, shift, pin: Reg::NONE, trap: None }),
+            Op::Lea(size, Amode { disp, scale: Size::of_shift(shift), pin: Reg::NONE, trap: None }),
             Rules::NONE,
             dst,
             src,

@@ -23,7 +23,7 @@ impl Select<'_, '_> {
         let Mem { offset, shift, pin, trap, .. } = access.mem();
         let pin = pin.map_or(Reg::NONE, |pin| self.s.pin(pin));
         let src = [first, self.s.reg(access.args[0]), self.s.reg(access.args[1])];
-        let amode = Amode { disp: offset, shift, pin, trap };
+        let amode = Amode { disp: offset, scale: Size::of_shift(shift), pin, trap };
         if self.s.env.hides(Type::I64, offset as u64) {
             return self.hide_offset(amode, src);
         }
@@ -38,7 +38,7 @@ impl Select<'_, '_> {
             let lea = Op::Lea(Size::B64, Amode { disp: 0, pin: Reg::NONE, trap: None, ..amode });
             sum = self.s.compute(lea, Rules::NONE, Type::I64, [VReg::NONE, sum, index]);
         }
-        (Amode { disp: 0, shift: 0, ..amode }, [first, base, sum])
+        (Amode { disp: 0, scale: Size::B8, ..amode }, [first, base, sum])
     }
 
     /// Fuses the load that yields `value`.

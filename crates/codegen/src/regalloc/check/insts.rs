@@ -6,7 +6,7 @@ use inlay_ir::{Block, Type};
 use super::store::Set;
 use super::{Proof, Site};
 use crate::abi::Passed;
-use crate::machine::{Kind, MInst, Rules, VReg};
+use crate::machine::{Kind, MInst, Packed, Rules, VReg};
 use crate::reg::{Reg, RegSet};
 use crate::regalloc::{Loc, Move};
 
@@ -63,8 +63,8 @@ impl Proof<'_> {
         self.sources(inst)?;
         self.sharing(inst)?;
         match inst.kind {
-            Kind::ReadArg(offset) => self.read(Loc::Incoming(offset), inst.dst)?,
-            Kind::ReadResult(offset) => self.read(Loc::Outgoing(offset), inst.dst)?,
+            Kind::ReadArg(Packed(offset)) => self.read(Loc::Incoming(offset), inst.dst)?,
+            Kind::ReadResult(Packed(offset)) => self.read(Loc::Outgoing(offset), inst.dst)?,
             _ => {}
         }
         let mut destroyed = self.fixed_registers(inst)?;
@@ -134,7 +134,7 @@ impl Proof<'_> {
             Passed::Stack(offset) => Loc::Incoming(offset),
         };
         uses.iter().try_for_each(|&(vreg, place)| self.read(loc(place), vreg))?;
-        if let Kind::Call(transfer) = inst.kind {
+        if let Kind::Call(Packed(transfer)) = inst.kind {
             let data = &self.m.transfers[transfer];
             self.destroy(self.input.available & data.clobbers)?;
             self.forget_outgoing()?;
@@ -145,7 +145,7 @@ impl Proof<'_> {
         // What arrives on the stack is named by the instruction that fetches it.
         let fetches = later.iter().take_while(|inst| inst.kind.transfer().is_none());
         let on_stack = fetches.filter_map(|fetch| match (fetch.kind, is_call) {
-            (Kind::ReadResult(offset), true) | (Kind::ReadArg(offset), false) => {
+            (Kind::ReadResult(Packed(offset)), true) | (Kind::ReadArg(Packed(offset)), false) => {
                 Some((fetch.dst, Passed::Stack(offset)))
             }
             _ => None,

@@ -15,7 +15,7 @@ use inlay_ir::{Block, Body, Function, Symbol, Type, text};
 
 use super::Checker;
 use crate::flow::Flow;
-use crate::machine::{Kind, MInst, Machine, Rules, VReg};
+use crate::machine::{Kind, MInst, Machine, Packed, Rules, VReg};
 use crate::reg::Reg;
 use crate::regalloc::{Allocation, Allocator, Edit, Input, Loc, Move};
 use crate::select::{Selection, Uses};
@@ -202,7 +202,8 @@ fn spills_must_reach_their_reloads() {
 #[test]
 fn calls_read_their_places_and_destroy_the_rest() {
     let (call, entry) = (|k| matches!(k, Kind::Call(_)), |k| matches!(k, Kind::Entry(_)));
-    let (arg, result) = (|k| matches!(k, Kind::ReadArg(8)), |k| matches!(k, Kind::ReadResult(_)));
+    let (arg, result) =
+        (|k| matches!(k, Kind::ReadArg(Packed(8))), |k| matches!(k, Kind::ReadResult(_)));
     let (leave, junk) = (|k| matches!(k, Kind::Return(_)), Loc::Reg(r(3)));
     refuses(SPILLS, WRONG_REGISTER, |case| case.insert(call, Loc::Reg(r(0)), Loc::Reg(r(1))));
     refuses(SPILLS, WRONG_WORD, |case| case.insert(call, Loc::Outgoing(0), Loc::Outgoing(8)));
