@@ -23,11 +23,16 @@ const MEASURES: [(&str, &str, u64); 5] = [
     ("allocations", "Allocations with a warm context", 0),
 ];
 
-/// The bytes of a program that keeps every function of the C API, and nothing else.
+/// The functions of the C API that serve files and logs, and have no part in compiling.
+const FILES: [&str; 4] =
+    ["inlay_profile_read", "inlay_profile_write", "inlay_profile_merge", "inlay_log_write"];
+
+/// The bytes of a program that keeps every other function, and nothing else.
 fn code_and_data(images: &Images, board: &Board) -> Result<u64> {
     let header = fs::read_to_string(workspace::root().join("crates/capi/include/inlay.h"))?;
     let before_bracket = header.split('(').filter_map(|text| text.rsplit([' ', '*', '\n']).next());
-    let functions = before_bracket.filter(|name| name.starts_with("inlay_"));
+    let functions =
+        before_bracket.filter(|name| name.starts_with("inlay_") && !FILES.contains(name));
     let program = images.path(board.bare_metal, "whole-api");
     let mut link = capi::kernel_compiler(board);
     link.args(functions.map(|name| format!("-u{name}")));
@@ -40,7 +45,9 @@ fn code_and_data(images: &Images, board: &Board) -> Result<u64> {
     let bytes = fs::read(program)?;
     let file = object::File::parse(&*bytes)?;
     let is_loaded = |section: &object::Section<'_, '_>| matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_ALLOC));
-    Ok(file.sections().filter(is_loaded).map(|section| section.size()).sum())
+    // Nothing unwinds, so a kernel's linker script discards these tables.
+    let is_needed = |section: &object::Section<'_, '_>| section.name() != Ok(".eh_frame");
+    Ok(file.sections().filter(is_loaded).filter(is_needed).map(|section| section.size()).sum())
 }
 
 /// The largest figure of each measure, with what it was taken of.

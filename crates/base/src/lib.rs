@@ -27,3 +27,13 @@ pub use shared::Shared;
 pub use sort::Sort;
 pub use vec::Vec;
 pub use worklist::Worklist;
+
+/// Whether this build has the IR's verifier and the register allocator's checker in its pipeline. They
+/// are a tenth of the library, so a release build has them only with the `self-check` feature.
+pub const HAS_SELF_CHECKS: bool = cfg!(any(feature = "self-check", debug_assertions));
+
+/// The error for asking for them otherwise.
+pub const NO_SELF_CHECKS: Error = Error::Invalid {
+    operation: "self-check",
+    cause: "this build needs the `self-check` feature for that",
+};

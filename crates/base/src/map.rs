@@ -12,36 +12,42 @@ pub struct Map<K, V>(hashbrown::HashMap<K, V, FxBuildHasher>);
 
 impl<K: Eq + Hash, V> Map<K, V> {
     /// The value stored under `key`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn get(&self, key: &K) -> Option<&V> {
         self.0.get(key)
     }
 
     /// The value stored under `key`, to change in place.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
         self.0.get_mut(key)
     }
 
     /// Makes room for `extra` more entries.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn reserve(&mut self, extra: usize) -> Result<(), OutOfMemory> {
         self.0.try_reserve(extra).map_err(|_| OutOfMemory)
     }
 
     /// Stores `value` under `key`, and returns the value that it replaces.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn insert(&mut self, key: K, value: V) -> Result<Option<V>, OutOfMemory> {
         self.reserve(1)?;
         Ok(self.0.insert(key, value))
     }
 
     /// Takes out the value stored under `key`.
+    #[cfg_attr(small, inline(never))]
     pub fn remove(&mut self, key: &K) -> Option<V> {
         self.0.remove(key)
     }
 
     /// Drops every entry and keeps the capacity.
+    #[cfg_attr(small, inline(never))]
     pub fn clear(&mut self) {
         self.0.clear();
     }

@@ -1,6 +1,7 @@
 //! A vector whose growth can fail.
 
 use core::fmt;
+use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut, Index, IndexMut};
 use core::slice::SliceIndex;
 
@@ -9,12 +10,21 @@ use crate::OutOfMemory;
 /// A growable array. Every method that may allocate returns a `Result`, and leaves the contents
 /// valid when it fails. Clearing keeps the capacity, so a reused vector stops allocating.
 #[derive(PartialEq, Eq)]
-pub struct Vec<T>(alloc::vec::Vec<T>);
+pub struct Vec<T>(ManuallyDrop<alloc::vec::Vec<T>>);
+
+/// This only lets a build for size free each table of a context with one call.
+impl<T> Drop for Vec<T> {
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
+    fn drop(&mut self) {
+        drop(core::mem::take(&mut *self.0));
+    }
+}
 
 impl<T> Vec<T> {
     /// An empty vector. This does not allocate.
     pub const fn new() -> Self {
-        Self(alloc::vec::Vec::new())
+        Self(ManuallyDrop::new(alloc::vec::Vec::new()))
     }
 
     /// Makes room for `extra` more items.
@@ -33,7 +43,8 @@ impl<T> Vec<T> {
     fn grow(&mut self, extra: usize) -> Result<(), OutOfMemory> {
         // A build for size would rather copy more often than leave half of each table empty.
         let grown = if cfg!(small) {
-            self.0.try_reserve_exact(extra.max(self.0.len() / 16 + 4))
+            let step = self.0.len() / 16 + 4;
+            self.0.try_reserve_exact(extra.max(step))
         } else {
             self.0.try_reserve(extra)
         };
@@ -115,7 +126,7 @@ impl<T: Copy> Vec<T> {
         let mut copy = alloc::vec::Vec::new();
         if copy.try_reserve_exact(self.0.len()).is_ok() {
             copy.extend_from_slice(&self.0);
-            self.0 = copy;
+            *self.0 = copy;
         }
     }
 
@@ -133,6 +144,10 @@ impl<T: Copy> Vec<T> {
     #[cfg_attr(small, inline(never))]
     pub fn resize(&mut self, len: usize, item: T) -> Result<(), OutOfMemory> {
         self.reserve(len.saturating_sub(self.0.len()))?;
+        if cfg!(small) {
+            self.truncate(len);
+            return (self.0.len()..len).try_for_each(|_| self.push(item));
+        }
         self.0.resize(len, item);
         Ok(())
     }
@@ -218,6 +233,6 @@ impl<'a, T> IntoIterator for &'a Vec<T> {
 
 impl<T: fmt::Debug> fmt::Debug for Vec<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        (*self.0).fmt(f)
     }
 }

@@ -56,7 +56,8 @@ pub struct inlay_settings {
     pub safepoints: bool,
     /// Whether each address is mapped to a source position, for `inlay_cache_inlined_at`.
     pub positions: bool,
-    /// Whether to verify the IR and the register allocation.
+    /// Whether to verify the IR and the register allocation. A freestanding release build needs the
+    /// `self-check` feature for that.
     pub self_check: bool,
     /// Whether to free each table as soon as it has served, so that the compiler never gets warm.
     pub frugal: bool,

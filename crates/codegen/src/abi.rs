@@ -147,7 +147,8 @@ impl Assigner {
         Self { rest: *carriers, stack: carriers.home }
     }
 
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn next(&mut self, ty: Type) -> Passed {
         let Carriers { int, float, soft, positional, .. } = &mut self.rest;
         let (regs, others) = if ty.is_float() && !*soft { (float, int) } else { (int, float) };

@@ -129,7 +129,8 @@ impl Asm {
     }
 
     /// A label that is not bound yet.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn label(&mut self) -> Label {
         let label = self.labels.add(Mark::default());
         self.failed |= label.is_err();
@@ -165,7 +166,8 @@ impl Asm {
     }
 
     /// Appends a branch to `label`. The target gets `code` back when the distance is known.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn branch(&mut self, code: u32, label: Label) {
         let gap = Gap { at: self.len as u32, shift: 0, size: 0, label, code };
         self.failed |= self.gaps.push(gap).is_err();

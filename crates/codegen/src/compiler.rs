@@ -1,6 +1,6 @@
 //! The pipeline.
 
-use inlay_base::{Error, Limit, Result};
+use inlay_base::{Error, HAS_SELF_CHECKS, Limit, NO_SELF_CHECKS, Result};
 use inlay_ir::verify::Verifier;
 use inlay_ir::{Function, Symbol};
 
@@ -122,6 +122,9 @@ impl<T: Target> Compiler<T> {
     ) -> Result<()> {
         admit(&self.target, function, settings)?;
         if settings.self_check {
+            if !HAS_SELF_CHECKS {
+                return Err(NO_SELF_CHECKS);
+            }
             self.verifier.verify(function)?;
         }
         self.uses.count_all(function)?;
@@ -146,7 +149,7 @@ impl<T: Target> Compiler<T> {
         };
         let machine = &mut self.selection.machine;
         let allocation = self.allocator.allocate(input, machine, settings.frugal)?;
-        if settings.self_check {
+        if HAS_SELF_CHECKS && settings.self_check {
             self.checker.check(input, &self.selection.machine, allocation)?;
         }
         finished(Stage::Allocate);

@@ -6,6 +6,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `std` | on | Profile files, `catch_traps`, and on Linux `SystemMemory` and recovery from signals |
+//! | `self-check` | with `std` | The verifier and the allocator's checker, in a release build |
 //! | `x86_64`, `aarch64` | on | That back end. The machine's own is always there, as `Host` |
 //! | `disasm` | off | `audit`, `disassemble` |
 //! | `agents`, `elf`, `html`, `store` | off | The other tools in [`debug`] |

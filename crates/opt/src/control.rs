@@ -148,7 +148,8 @@ impl Builder {
         self.attempt((), |b| b.jump_to(label));
     }
 
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     fn new_label(&mut self, kind: Kind) -> Label {
         let (block, incoming) = Default::default();
         let data = LabelData { kind, cold: false, bound: false, closed: false, block, incoming };

@@ -25,7 +25,8 @@ impl<I: Id + Eq> Ladder<I> {
         self.0.clear();
     }
 
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn add(&mut self, parent: Option<I>) -> Result<I, OutOfMemory> {
         let Some(parent) = parent else {
             let id = self.0.next_id();

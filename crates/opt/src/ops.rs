@@ -200,7 +200,8 @@ impl Builder {
     }
 
     /// Integer arithmetic on `a` and a constant of its type.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn binary_imm(&mut self, op: Opcode, a: Value, b: i64) -> Value {
         self.expect_shape(op, op.shape() != Shape::FloatBinary);
         let b = self.constant(self.type_or_any(a), b as u64);
@@ -213,7 +214,8 @@ impl Builder {
     }
 
     /// Compares `a` with a constant of its type.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn icmp_imm(&mut self, cond: IntCond, a: Value, b: i64) -> Value {
         let b = self.constant(self.type_or_any(a), b as u64);
         self.icmp(cond, a, b)

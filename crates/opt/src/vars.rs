@@ -110,7 +110,8 @@ impl Variables {
 
 impl Builder {
     /// A new variable, which holds zero (or null) wherever it has not been set.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn var(&mut self, ty: Type) -> Var {
         self.attempt(Var::NONE, |b| {
             let newest = b.vars.chains.add(None)?;
@@ -121,7 +122,8 @@ impl Builder {
     }
 
     /// Assigns `value` to `var`.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn set(&mut self, var: Var, value: Value) {
         self.attempt((), |b| {
             let data = b.var_data("set", var)?;
@@ -142,7 +144,8 @@ impl Builder {
     }
 
     /// The value that `var` holds here.
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     pub fn get(&mut self, var: Var) -> Value {
         match self.vars.vars.lookup(var) {
             Some(data) if data.recent_block == self.current && self.is_reachable() => data.recent,

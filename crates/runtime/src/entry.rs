@@ -81,8 +81,9 @@ impl<M: CodeMemory> CodeCache<M> {
         (settings.stack_limit, settings.safepoints) = (None, true);
         let mut builder = Builder::with_limits(settings.limits);
         let code = compiler.compile(build(&mut builder, signature, settings.pinned)?, &settings)?;
-        let address =
-            self.add(&Named("inlay_entry"), code, CodeInfo::default(), true, |_| None)?.address();
+        let address = self
+            .add(&Named("inlay_entry"), code, CodeInfo::default(), true, &mut |_| None)?
+            .address();
         Ok(Entry {
             // SAFETY: that is the signature that `build` gives it.
             stub: unsafe { core::mem::transmute::<*const u8, Stub>(address as *const u8) },

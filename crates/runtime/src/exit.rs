@@ -156,7 +156,9 @@ impl<M: CodeMemory> CodeCache<M> {
         b.call(target, Signature::c(&[I64, I64], &[]), &[b.arg(0), data]);
         b.ret(&[]);
         let code = compiler.compile(b.finish()?, &settings)?;
-        Ok(self.add(&Named("inlay_binder"), code, CodeInfo::default(), false, |_| None)?.address())
+        Ok(self
+            .add(&Named("inlay_binder"), code, CodeInfo::default(), false, &mut |_| None)?
+            .address())
     }
 }
 

@@ -119,9 +119,9 @@ impl<M: CodeMemory> CodeSpace<M> {
         &mut self,
         symbol: Option<Symbol>,
         code: &Code,
-        resolve: impl FnMut(Symbol) -> Option<usize>,
+        mut resolve: impl FnMut(Symbol) -> Option<usize>,
     ) -> Result<Installed, InstallError> {
-        self.install_aligned(symbol, code, 1, resolve)
+        self.install_aligned(symbol, code, 1, &mut resolve)
     }
 
     /// As [`Self::install`], at a multiple of `align`, which is at most [`Code::MAX_ALIGN`].
@@ -130,7 +130,7 @@ impl<M: CodeMemory> CodeSpace<M> {
         symbol: Option<Symbol>,
         code: &Code,
         align: u32,
-        resolve: impl FnMut(Symbol) -> Option<usize>,
+        resolve: &mut dyn FnMut(Symbol) -> Option<usize>,
     ) -> Result<Installed, InstallError> {
         let mut image = core::mem::take(&mut self.scratch);
         image.clear();

@@ -124,7 +124,8 @@ pub fn address(asm: &mut Asm, dst: Reg, symbol: Symbol) {
 
 /// Sets `dst` to `src` plus an offset that is nearer than [`ADD_REACH`]. Either register may be the
 /// stack pointer, which then stays aligned and never passes its goal.
-#[inline]
+#[cfg_attr(not(small), inline)]
+#[cfg_attr(small, inline(never))]
 pub fn add_offset(asm: &mut Asm, dst: Reg, mut src: Reg, offset: i32) {
     let (word, size) = (if offset < 0 { SUB } else { ADD }.wide().d(dst), offset.unsigned_abs());
     debug_assert!(size < ADD_REACH);

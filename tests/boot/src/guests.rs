@@ -59,7 +59,7 @@ pub fn run_tutorial(
     output: &mut dyn Write,
 ) -> Report {
     let mut config = Config::default();
-    (config.target, config.threshold, config.self_check) = (target, 100, true);
+    (config.target, config.threshold) = (target, 100);
     (config.stack_bytes, config.heap_bytes) = (4 << 10, 16 << 10);
     let report = Program::parse(source).unwrap().run(&config, &mut machine, output);
     assert_eq!(report.error, None);
@@ -84,7 +84,7 @@ fn speculate(machine: Machine, target: Host) {
 
 pub fn wasm_config(target: Host) -> wasm::Config {
     let mut config = wasm::Config::default();
-    (config.target, config.self_check, config.host_stack_bytes) = (target, true, 4 << 10);
+    (config.target, config.host_stack_bytes) = (target, 4 << 10);
     config
 }
 

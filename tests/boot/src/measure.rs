@@ -31,7 +31,7 @@ fn tutorial(source: &str, mut machine: Machine) {
     let (program, mut config) = (Program::parse(source).unwrap(), Config::default());
     (config.record, config.heap_bytes) = (true, 64 << 20);
     let profile = program.run(&config, &mut machine, &mut String::new()).profile.unwrap();
-    (config.profile, config.self_check) = (Some(&profile), true);
+    config.profile = Some(&profile);
     let used = stack_used(machine.stack_floor, &mut || {
         let report = program.compile(&config, Host::default(), &mut |_, _, _| {});
         assert!(report.failures.is_empty() && report.stats.inlined > 0, "{:?}", report.failures);
@@ -42,9 +42,7 @@ fn tutorial(source: &str, mut machine: Machine) {
 /// Compiles a module with a made-up profile, under which whatever can be inlined is.
 fn webassembly(binary: &[u8], machine: Machine) {
     let target = guests::with_floats(Host::default());
-    let (profile, mut config) = (invent::invent(binary, 0), guests::wasm_config(target));
-    // The self-checks would take minutes over the largest.
-    config.self_check = binary.len() < 100_000;
+    let (profile, config) = (invent::invent(binary, 0), guests::wasm_config(target));
     let used = stack_used(machine.stack_floor, &mut || {
         let (profile, policy) = (Some(&profile), Some(&invent::Everything as _));
         let options = Options { profile, policy, ..Options::default() };
@@ -62,8 +60,8 @@ fn sample(b: &mut Builder) {
     let head = b.loop_label();
     b.bind(head);
     for step in 0.. {
-        // Closing the loop and returning take ten.
-        if b.progress() + 10 >= INSTRUCTIONS {
+        // There must be room for the longest step, and for what follows the loop.
+        if b.progress() + 24 > INSTRUCTIONS {
             break;
         }
         let (var, skip, i) = (sums[step as usize % 4], b.label(), b.get(index));
@@ -89,10 +87,13 @@ fn sample(b: &mut Builder) {
     b.set(index, next);
     let is_left = b.icmp(IntCond::Ult, next, b.arg(1));
     b.branch_if(is_left, head);
-    let total = sums.into_iter().fold(next, |total, var| {
+    let mut total = sums.into_iter().fold(next, |total, var| {
         let sum = b.get(var);
         b.add(total, sum)
     });
+    while b.progress() + 1 < INSTRUCTIONS {
+        total = b.mul(total, total);
+    }
     b.ret(&[total]);
 }
 

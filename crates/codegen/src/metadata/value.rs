@@ -82,7 +82,8 @@ impl<'a> Values<'a> {
 impl Iterator for Values<'_> {
     type Item = Option<Located>;
 
-    #[inline]
+    #[cfg_attr(not(small), inline)]
+    #[cfg_attr(small, inline(never))]
     fn next(&mut self) -> Option<Self::Item> {
         self.count = self.count.checked_sub(1)?;
         let byte = self.bytes.byte();

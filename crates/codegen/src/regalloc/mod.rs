@@ -155,6 +155,7 @@ impl Allocator {
         if frugal {
             free(&mut pass.t.drafts);
             free(&mut pass.t.defined);
+            free(&mut pass.t.worklist);
         }
         pass.scan()?;
         if frugal {

@@ -18,7 +18,7 @@ mod simplify;
 
 pub(crate) use config::Gate;
 pub use config::{Pass, Passes};
-use inlay_base::{Error, Result, Vec};
+use inlay_base::{Error, HAS_SELF_CHECKS, NO_SELF_CHECKS, Result, Vec};
 use inlay_ir::cfg::Dominators;
 use inlay_ir::loops::{LoggedLoop, LoopLog, Loops};
 use inlay_ir::verify::Verifier;
@@ -232,6 +232,9 @@ impl Optimizer {
 
     fn check(&mut self, b: &mut Builder, name: &'static str, is_in_place: bool) -> Step {
         if b.gate.passes.verify {
+            if !HAS_SELF_CHECKS {
+                return Err(b.fail(NO_SELF_CHECKS));
+            }
             // Only regular functions are copied, and those are reducible.
             let was_reducible = !is_in_place || self.graph.is_regular;
             self.verifier

@@ -167,7 +167,7 @@ impl<M: CodeMemory> CodeCache<M> {
         sources: &dyn Sources,
         code: &Code,
         info: CodeInfo<'_>,
-        resolve: impl FnMut(Symbol) -> Option<usize>,
+        mut resolve: impl FnMut(Symbol) -> Option<usize>,
         mut holds: impl FnMut(Assumption) -> bool,
     ) -> Result<CodeId, InstallError> {
         if let Some(&broken) = info.assumptions.iter().find(|&&assumption| !holds(assumption)) {
@@ -176,7 +176,7 @@ impl<M: CodeMemory> CodeCache<M> {
         if !info.assumptions.is_empty() && patches(&code.metadata).next().is_none() {
             return Err(InstallError::Malformed("it has assumptions, but no watch"));
         }
-        self.add(sources, code, info, false, resolve)
+        self.add(sources, code, info, false, &mut resolve)
     }
 
     /// Whether `code` is installed and has not been invalidated.
@@ -268,9 +268,9 @@ impl<M: CodeMemory> CodeCache<M> {
         if self.helpers.get(&symbol).is_some() {
             return Err(InstallError::Duplicate(symbol));
         }
-        let resolve =
+        let mut resolve =
             |named| if named == symbol { Some(helper) } else { self.helpers.get(&named).copied() };
-        let installed = self.space.install_aligned(None, stub, CARD_BYTES, resolve)?;
+        let installed = self.space.install_aligned(None, stub, CARD_BYTES, &mut resolve)?;
         let routine = Routine { symbol, code: stub, method: None, inlined: None };
         let name = Named(format_args!("inlay_helper_{}", symbol.0));
         self.space.announce(&installed, &[(0, routine)], &name);
@@ -285,7 +285,7 @@ impl<M: CodeMemory> CodeCache<M> {
         code: &Code,
         info: CodeInfo<'_>,
         is_entry: bool,
-        mut resolve: impl FnMut(Symbol) -> Option<usize>,
+        resolve: &mut dyn FnMut(Symbol) -> Option<usize>,
     ) -> Result<CodeId, InstallError> {
         if patches(&code.metadata).any(|patch| patch.offset + patch.bytes.len() > code.bytes.len())
         {
@@ -297,17 +297,18 @@ impl<M: CodeMemory> CodeCache<M> {
         let assumptions = Vec::from_slice(info.assumptions)?;
 
         let (mut callees, mut recorded) = (Vec::new(), Ok(()));
-        let installed = self.space.install_aligned(info.symbol, code, CARD_BYTES, |symbol| {
-            if let Some(&stub) = self.helpers.get(&symbol) {
-                return Some(stub);
-            }
-            let address = resolve(symbol)?;
-            // SAFETY: the cache is borrowed, so the index stays as it is.
-            if let Some(callee) = unsafe { self.common.root.find(address) } {
-                recorded = recorded.and_then(|()| callees.push(callee.id.serial));
-            }
-            Some(address)
-        })?;
+        let installed =
+            self.space.install_aligned(info.symbol, code, CARD_BYTES, &mut |symbol| {
+                if let Some(&stub) = self.helpers.get(&symbol) {
+                    return Some(stub);
+                }
+                let address = resolve(symbol)?;
+                // SAFETY: the cache is borrowed, so the index stays as it is.
+                if let Some(callee) = unsafe { self.common.root.find(address) } {
+                    recorded = recorded.and_then(|()| callees.push(callee.id.serial));
+                }
+                Some(address)
+            })?;
         let method = inlined.methods().next();
         let symbol = info.symbol.unwrap_or(Symbol(u32::MAX));
         let routine = Routine { symbol, code, method, inlined: info.inlined };

@@ -73,7 +73,8 @@ pub fn store(s: &mut S<'_>, inst: &Inst) {
     access(s, inst, Word::store(ty, inst.mem().access), VReg::NONE, src);
 }
 
-#[inline(always)]
+#[cfg_attr(not(small), inline(always))]
+#[cfg_attr(small, inline(never))]
 fn access(s: &mut S<'_>, inst: &Inst, word: Word, dst: VReg, stored: VReg) {
     let (mem, [base, index, _]) = (inst.mem(), inst.args);
     let word = mem.pin.map_or(word, |pin| word.n(s.pin(pin)));

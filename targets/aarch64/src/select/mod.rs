@@ -133,7 +133,8 @@ fn direct(op: Opcode, ty: Type, from: Type) -> Word {
 
 /// A register for an instruction that reads `value` at its own width, or less. That needs neither
 /// `wrap`, as the upper half is not read, nor `zext`, as an `i32` has zeros above it.
-#[inline(always)]
+#[cfg_attr(not(small), inline(always))]
+#[cfg_attr(small, inline(never))]
 fn source(s: &mut S<'_>, value: Value) -> VReg {
     let inst = s.inst(value);
     s.reg(if matches!(inst.op, Opcode::Wrap | Opcode::Zext) { inst.args[0] } else { value })
@@ -153,20 +154,23 @@ fn operands(s: &S<'_>, inst: &Inst) -> (Value, Value) {
 }
 
 /// The two operands of `value`, if it is an `op` by a constant that can be fused.
-#[inline(always)]
+#[cfg_attr(not(small), inline(always))]
+#[cfg_attr(small, inline(never))]
 fn by_constant(s: &S<'_>, value: Value, op: Opcode) -> Option<(Value, u64)> {
     let inst = s.sole(value, op)?;
     Some((inst.args[0], s.body.constant(inst.args[1])?))
 }
 
 /// As [`by_constant`] for a shift, with the count that takes effect.
-#[inline(always)]
+#[cfg_attr(not(small), inline(always))]
+#[cfg_attr(small, inline(never))]
 fn by_count(s: &S<'_>, value: Value, op: Opcode) -> Option<(Value, u32)> {
     by_constant(s, value, op).map(|(x, count)| (x, count as u32 % s.body.ty(value).bits()))
 }
 
 /// `word` with the shift that yields `value` as its second operand, and what is shifted.
-#[inline(always)]
+#[cfg_attr(not(small), inline(always))]
+#[cfg_attr(small, inline(never))]
 fn with_shift(s: &S<'_>, word: Word, value: Value, may_rotate: bool) -> Option<(Word, Value)> {
     let op = s.inst(value).op;
     let shift = match op {

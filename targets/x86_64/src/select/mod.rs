@@ -56,7 +56,8 @@ impl<'s, 'a> Select<'s, 'a> {
     }
 
     /// `value` as a sign-extended 32-bit immediate, if it is a constant that fits and may show.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     fn imm(&self, value: Value) -> Option<i32> {
         let inst = self.s.inst(value);
         let shows = || inst.op == Opcode::Const && !self.s.env.hides(inst.ty, inst.imm);

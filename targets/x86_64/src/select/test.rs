@@ -11,7 +11,8 @@ use crate::op::{Cc, Cond, Op, Size};
 
 impl Select<'_, '_> {
     /// Sets the flags, and gives the test that holds if `value` is not zero.
-    #[inline(always)]
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
     pub(super) fn compare(&mut self, value: Value) -> Cond {
         match self.s.condition(value) {
             Condition::NonZero(tested, holds) => {
