@@ -132,11 +132,11 @@ enum {
     INLAY_OP_FTOU = 48,
     INLAY_OP_BITCAST = 49,
     INLAY_OP_REFCAST = 50,
-    INLAY_OP_SDIV = 58,
-    INLAY_OP_SDIV_CHECKED = 59,
-    INLAY_OP_UDIV = 60,
-    INLAY_OP_SREM = 61,
-    INLAY_OP_UREM = 62,
+    INLAY_OP_SDIV = 61,
+    INLAY_OP_SDIV_CHECKED = 62,
+    INLAY_OP_UDIV = 63,
+    INLAY_OP_SREM = 64,
+    INLAY_OP_UREM = 65,
 };
 
 enum {
@@ -204,6 +204,20 @@ enum {
 };
 
 enum {
+    INLAY_PASS_DEAD_STORES = 0,
+    INLAY_PASS_BOUNDS = 1,
+    INLAY_PASS_RANGES = 2,
+    INLAY_PASS_OBJECTS = 3,
+    INLAY_PASS_SELECTS = 4,
+    INLAY_PASS_ROTATE = 5,
+    INLAY_PASS_HOIST = 6,
+    INLAY_PASS_PEEL = 7,
+    INLAY_PASS_PREDICATE = 8,
+    INLAY_PASS_SPLIT = 9,
+    INLAY_PASS_UNROLL = 10,
+};
+
+enum {
     INLAY_RESUME_EXECUTE = 0,
     INLAY_RESUME_AFTER_CALL = 1,
     INLAY_RESUME_IN_CALL = 2,
@@ -224,6 +238,7 @@ enum {
     INLAY_REASON_INVALIDATED = 0,
     INLAY_REASON_UNREACHED = 1,
     INLAY_REASON_RECEIVER = 2,
+    INLAY_REASON_PREDICATE = 3,
     INLAY_REASON_USER = 16,
 };
 
@@ -491,7 +506,8 @@ typedef struct inlay_settings {
     bool safepoints;
     // Whether each address is mapped to a source position, for `inlay_cache_inlined_at`.
     bool positions;
-    // Whether to verify the IR and the register allocation.
+    // Whether to verify the IR and the register allocation. A freestanding release build needs the
+    // `self-check` feature for that.
     bool self_check;
     // Whether to free each table as soon as it has served, so that the compiler never gets warm.
     bool frugal;
@@ -850,6 +866,9 @@ inlay_value inlay_confine(inlay_builder *b,
 inlay_status inlay_builder_new(const struct inlay_limits *limits, inlay_builder **out);
 
 void inlay_builder_free(inlay_builder *b);
+
+// Turns off the optimisations whose bits are set, each `1 << INLAY_PASS_`. By default all are on.
+void inlay_builder_disable(inlay_builder *b, uint32_t passes);
 
 // Starts a function in its entry block. Earlier values, labels and variables become void.
 void inlay_begin(inlay_builder *b, const struct inlay_signature *signature);
@@ -1237,6 +1256,9 @@ void inlay_parse_learn(inlay_parse *p, inlay_value value, const struct inlay_fac
 inlay_status inlay_parser_new(const struct inlay_limits *limits, inlay_parser **out);
 
 void inlay_parser_free(inlay_parser *parser);
+
+// As `inlay_builder_disable`.
+void inlay_parser_disable(inlay_parser *parser, uint32_t passes);
 
 // Parses a method, and inlines what the policy asks for.
 inlay_status inlay_parser_run(inlay_parser *parser,
