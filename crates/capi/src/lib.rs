@@ -7,7 +7,7 @@
 //! Numbers are never trusted: one that names nothing is an error.
 
 #![no_std]
-#![expect(non_camel_case_types, clippy::missing_safety_doc)]
+#![expect(non_camel_case_types)]
 
 #[cfg(feature = "std")]
 extern crate std;

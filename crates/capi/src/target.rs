@@ -65,7 +65,7 @@ impl inlay_target {
         env.strict_align = self.strict_align;
         env.stack_align = self.stack_align;
         for number in (0..32).filter(|number| self.reserved >> number & 1 != 0) {
-            env.reserved = env.reserved | Reg::int(number);
+            env.reserved |= Reg::int(number);
         }
         env.landing_pads = self.landing_pads;
         env.sign_returns = self.sign_returns;

@@ -1,6 +1,6 @@
 //! Writes a loop as its plan says.
 
-use inlay_base::Id;
+use inlay_base::{Id, Sort};
 use inlay_ir::loops::Part;
 use inlay_ir::{Block, Effect, Inst, IntCond, Mem, Opcode, State, Type, Value};
 
@@ -280,7 +280,7 @@ impl Emitter<'_, '_> {
         let strides = source.block_params(self.head).iter().map(|&it| self.motions[it].linear);
         let found = strides.enumerate().filter_map(|(place, linear)| Some((place, linear?.stride)));
         counters.iter_mut().zip(found.filter(|it| it.1 != 0)).for_each(|(slot, it)| *slot = it);
-        counters.sort_unstable_by_key(|&(place, stride)| (stride.trailing_zeros(), place));
+        counters.order_by_key(|&(place, stride)| (stride.trailing_zeros(), place));
         let (place, stride) = counters[0];
         let start = self.counter(place);
         let [further, _] = alike(self.c.b, [further, start]);
