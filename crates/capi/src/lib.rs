@@ -6,6 +6,8 @@
 //! comment allows that. A list has as many items as its count says, and may be null if it is empty.
 //! Numbers are never trusted: one that names nothing is an error.
 
+// The hooks are the embedder's, so only a C program can link this. Those in `tests` and `examples` do.
+#![cfg(not(test))]
 #![no_std]
 #![expect(non_camel_case_types)]
 
