@@ -37,7 +37,7 @@ enum Task {
     Capi,
     /// Measure the code, stack and heap that Inlay needs, and hold them to their limits
     Size {
-        /// The programs of the corpus to compile [default: all, and the tutorial's]
+        /// The programs of the corpus to compile beside the tutorial's [default: all]
         names: Vec<String>,
     },
     /// Run WebAssembly specification scripts on both architectures, in both bounds modes

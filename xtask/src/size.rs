@@ -57,7 +57,8 @@ fn measure(images: &Images, board: &Board, programs: &[PathBuf]) -> Result<Figur
     let code = (code_and_data(images, board)?, "the C API".into());
     let mut figures = Figures::from([("code".into(), code)]);
     let mut run = |scenario: &str, subject: &str, data: &[u8]| -> Result<()> {
-        let lines = images.run(board, scenario, data).with_context(|| subject.to_string())?;
+        let lines = images.run(board, scenario, data);
+        let lines = lines.with_context(|| format!("{subject} on {}", board.arch))?;
         for (word, figure) in lines.lines().filter_map(|line| line.split_once(' ')) {
             let (most, figure) = (figures.entry(word.into()).or_default(), figure.parse()?);
             *most = (figure, subject.into()).max(most.clone());
@@ -102,8 +103,6 @@ pub fn quick_programs() -> Vec<PathBuf> {
 pub fn run(names: &[String]) -> Result<()> {
     let mut programs = quick_programs();
     programs.extend(corpus::programs(names)?.into_iter().map(|program| program.wasm));
-    if names.is_empty() {
-        programs.extend(shell::entries(&workspace::root().join("crates/vm-tutorial/programs"))?);
-    }
+    programs.extend(shell::entries(&workspace::root().join("crates/vm-tutorial/programs"))?);
     enforce(&Images::build(&Cross::prepare(&BARE_METAL)?, false)?, &programs)
 }

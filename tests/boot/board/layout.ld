@@ -10,7 +10,7 @@ SECTIONS {
     .text : { *(.text .text.*) }
     .note : { KEEP(*(.note.pvh)) }
     .rodata : { *(.rodata .rodata.*) }
-    . = ALIGN(4K);
+    . = ALIGN(64K);
     .data : { *(.data .data.* .got .got.*) }
     .bss : { *(.bss .bss.*) }
     ASSERT(. <= board_ram + 8M, "the image is too large")
