@@ -256,6 +256,15 @@ impl Pass<'_> {
         self.t.open_loops.push(head)
     }
 
+    /// Whether a block in the loop's range carries on from one before it. Withdrawing moves a value's
+    /// stores to the edges into the range, and such an edge has no place for one.
+    fn has_side_entry(&self, head: Block) -> bool {
+        let range = head.index() + 1..=self.flow.blocks[head].loop_end.index();
+        range.map(Block::new).filter(|&block| !self.is_join(block)).any(|block| {
+            self.body.edges_in(block).iter().any(|&edge| self.body.edges[edge].from < head)
+        })
+    }
+
     /// Withdraws the unused values that the loop would otherwise reload as it goes round.
     pub fn close_loop(&mut self, head: Block) {
         let entry = self.t.blocks[head].entry;
@@ -275,6 +284,9 @@ impl Pass<'_> {
             if reloads.fold(0 as Freq, |sum, &edge| sum.saturating_add(self.flow.edges[edge]))
                 > self.flow.blocks[head].freq / TRIPS
             {
+                if !any && self.has_side_entry(head) {
+                    return;
+                }
                 self.t.lives[vreg].stamp = stamp;
                 any = true;
                 if let Some(reg) = self.t.lives[vreg].reg.some() {
