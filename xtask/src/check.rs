@@ -63,12 +63,12 @@ pub fn test() -> Result<()> {
     steps.run("formatting", || cargo("fmt --all --check").run());
     steps.run("clippy", || cargo(CLIPPY).args(DENY).run());
     steps.run("tests", || cargo(TEST).run());
-    let java = format!("{TEST} --test java -- --ignored");
-    steps.run("Java and Scala programs", || cargo(&java).envs(jdk.variables()).run());
     steps.run("GDB and perf", || {
         shell::require(&[("gdb", "gdb"), ("perf", "linux-perf")])?;
         cargo(&format!("{TEST} --test cli -- --ignored")).run()
     });
+    let java = format!("{TEST} --test java -- --ignored");
+    steps.run("Java and Scala programs", || cargo(&java).envs(jdk.variables()).run());
 
     let (name, triple) = (EMULATED.name, EMULATED.triple);
     let emulated = |args: &str| cross.cargo(&format!("{args} --exclude xtask"), triple);

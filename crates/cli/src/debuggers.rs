@@ -6,7 +6,6 @@ use inlay_jit::debug::{Debugger, Gdb, PerfMap};
 use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
-#[command(next_help_heading = "Debugging")]
 pub struct DebugOptions {
     /// Give GDB the names, lines, inlined frames and unwind tables of compiled code
     #[arg(long)]

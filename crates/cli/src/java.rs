@@ -72,6 +72,8 @@ pub struct JavaOptions {
     /// The most that live objects may take, in MiB
     #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(2..=1 << 20))]
     heap: u32,
+    #[command(flatten)]
+    debug: crate::debuggers::DebugOptions,
     /// The class whose main method runs, and the program's arguments
     #[arg(value_name = "MAIN", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
@@ -196,6 +198,7 @@ pub fn run(options: &JavaOptions) -> Outcome {
     let stored = profile.map(|path| crate::profile::load_apart(path, record)).transpose()?;
     (config.profile, config.record) = (stored.map(Arc::new), options.record.clone());
     config.interpret = options.interpret;
+    config.debugger = options.debug.start()?;
     config.threshold = options.threshold.unwrap_or(config.threshold);
     let [guards, collect, invalidate] =
         [StressMode::Guards, StressMode::Collect, StressMode::Invalidate]

@@ -3,6 +3,8 @@
 //! The ignored tests need a JDK 17 and Debian's Scala. `cargo xtask test` installs those and runs them.
 
 mod common;
+#[path = "tools/gdb.rs"]
+mod gdb;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -89,6 +91,28 @@ macro_rules! needing_a_jdk {
 }
 
 needing_a_jdk! {
+    fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
+        const SOURCE: &str = "class Nested {
+            static int inner(int n) { return n % 64 == 0 ? print(n) : n; }
+            static int middle(int n) { return 2 * inner(n); }
+            static void outer() { for (int i = 0; i < 100000; i++) middle(i); }
+            static int print(int n) { if (n > 90000) System.out.println(n); return n; }
+            public static void main(String[] args) { outer(); }
+        }";
+        let folder = Folder::with(&[("Nested.java", SOURCE)]);
+        let mut javac = Command::new(JDK.join("bin/javac"));
+        assert_eq!(finish(javac.arg("Nested.java").current_dir(&folder.0)).0, 0);
+        let (line, commands) = ("java --gdb -cp . Nested", "catch syscall write; run");
+        if let Some(frames) = gdb::backtrace(&folder, line, commands) {
+            let own = [
+                " Nested.inner(I)I () at Nested.java:2",
+                " Nested.middle(I)I () at Nested.java:3",
+                " Nested.outer()V () at Nested.java:4",
+            ];
+            gdb::assert_frames(&frames, &own, &["inlay_entry", "thread_start"]);
+        }
+    }
+
     fn programs_use_the_language() {
         agrees_with_the_jdk("Language", &MODES);
     }

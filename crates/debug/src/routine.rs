@@ -48,7 +48,7 @@ impl<'a> Routine<'a> {
                 write!(f, "{lead}{}", sources.method_name(at.method))?;
                 match sources.line(at) {
                     Some(line) => write!(f, " at {line}"),
-                    None => write!(f, " @{}", at.pos),
+                    None => write!(f, " @{}", sources.position(at)),
                 }
             })
         })

@@ -55,6 +55,8 @@ pub struct Config {
     pub stress: Stress,
     /// What takes the log, with names and offsets in the bytecode.
     pub log: Option<Log>,
+    /// Is told of all compiled code.
+    pub debugger: Option<&'static dyn inlay_jit::debug::Debugger>,
     /// A profile to start from. Its hot methods are compiled when they are first called.
     pub profile: Option<Arc<Stored>>,
     /// Where to save this run's profile, if the program's `main` is reached.
@@ -91,6 +93,7 @@ impl Config {
             passes: inlay_jit::Passes::ALL,
             stress: Stress::default(),
             log: None,
+            debugger: None,
             profile: None,
             record: None,
         }

@@ -17,6 +17,7 @@ type Key = (Option<usize>, u32, Option<MethodId>);
 /// apart share a number.
 pub struct Calls<'a> {
     decisions: &'a [Decision],
+    root: MethodId,
     numbers: Vec<usize>,
     by_key: BTreeMap<Key, usize>,
 }
@@ -32,7 +33,8 @@ impl<'a> Calls<'a> {
             open.push(number);
             number
         };
-        Self { decisions, numbers: decisions.iter().enumerate().map(number).collect(), by_key }
+        let numbers = decisions.iter().enumerate().map(number).collect();
+        Self { decisions, root: log.root().unwrap_or_default(), numbers, by_key }
     }
 
     /// The calls that a chain of places lies in, outermost first.
@@ -51,8 +53,12 @@ impl<'a> Calls<'a> {
         if self.decisions.is_empty() {
             return f.write_str("<p class=\"empty\">No call was considered.</p>");
         }
+        let mut callers = Vec::from([self.root]);
         for (decision, number) in self.decisions.iter().zip(&self.numbers) {
             let (outcome, level) = (decision.outcome.name(), decision.level);
+            callers.truncate(level as usize + 1);
+            let call = Location { method: callers[callers.len() - 1], pos: decision.pos };
+            callers.extend(decision.target.map(|target| target.0));
             write!(
                 f,
                 "<button class=\"call {outcome}\" data-call=\"{number}\" style=\"--level:{level}\">"
@@ -65,7 +71,7 @@ impl<'a> Calls<'a> {
                 f,
                 " <em>{outcome}: {}</em> <small>@{}",
                 escaped(decision.reason),
-                decision.pos
+                sources.position(call)
             )?;
             if let Some((_, binding)) = decision.target {
                 write!(f, " · {} · size {}", binding.name(), decision.size)?;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use inlay_jit::debug::{Line, Sources};
 use inlay_jit::front::{History, Parsed, Parser, Request};
 use inlay_jit::ic::{Counters, MethodId, Profile};
 use inlay_jit::inline::{DefaultPolicy, Location, Names, NoInlining, Policy};
@@ -29,6 +30,7 @@ impl<T: Target> Pipeline<T> {
         let mut settings = Settings::default();
         (settings.pinned, settings.safepoints, settings.self_check) = (1, true, config.self_check);
         settings.deopt_stub = Some(Helper::Deoptimize.symbol());
+        [settings.positions, settings.unwind] = [config.debugger.is_some(); 2];
         let (mut parser, compiler) =
             (Parser::new().keeping_analyses(u8::MAX), Compiler::new(target));
         parser.set_passes(config.passes);
@@ -89,6 +91,14 @@ impl Names for Vm {
     fn position(&self, call: Location) -> u32 {
         let body = self.method(call.method.0).body.get();
         body.and_then(|body| body.notes.get(call.pos as usize)).map_or(0, |note| note.bci.into())
+    }
+}
+
+impl Sources for Vm {
+    fn line(&self, at: Location) -> Option<Line<'_>> {
+        let method = self.method(at.method.0);
+        let file = method.class.file.as_ref()?.source_file()?;
+        Some(Line { file, line: method.line(at.pos)?.into(), column: 0 })
     }
 }
 

@@ -105,6 +105,7 @@ impl Vm {
         // SAFETY: the VM has one thread, and stops if the provider fails.
         let memory = unsafe { SingleThreadMemory::new() };
         let mut cache = CodeCache::new(memory).map_err(stopped)?;
+        cache.set_debugger(self.config.debugger);
         helpers::install(self, &mut cache, &mut pipeline).map_err(stopped)?;
         let (builder, shapes, loops, unprepared) = Default::default();
         self.jit.get_or_init(|| {
@@ -241,7 +242,7 @@ impl Vm {
             let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
             let info = CodeInfo { symbol: None, tag: tag(method, start), inlined, assumptions };
             let holds = |Assumption(id)| !self.method(id as u32).overridden.get();
-            let installed = cache.install(code, info, |_| None, holds);
+            let installed = cache.install_from(self, code, info, |_| None, holds);
             installed.map_err(|error| failure.insert(error).to_string())
         });
         if let Some(error @ InstallError::Memory(_)) = failure {
