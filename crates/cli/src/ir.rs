@@ -84,6 +84,7 @@ impl Unit {
         let mut functions = Vec::new();
         let mut passes = common.engine.passes(Passes::ALL);
         passes.keep_snapshots = tool == Some(Emit::Html);
+        passes.log_loops = journal.is_wanted();
         builder.set_passes(passes);
         let mut add = |module: &mut Module, symbol| -> Result<(), Box<dyn std::error::Error>> {
             let mut kept = Compiled::new(symbol, Default::default());

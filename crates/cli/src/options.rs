@@ -194,7 +194,7 @@ impl EngineOptions {
         config.target = self.host();
         config.interpret = self.interpret;
         config.self_check = self.check;
-        config.passes = self.passes(config.passes);
+        config.passes = Some(self.passes(config.passes()));
         config
     }
 }

@@ -339,3 +339,29 @@ fn tutorial_programs_run_in_every_mode() {
     folder.fails("run c.tut", 1, "c.tut:1:2: expected an expression");
     folder.fails("run a.tut --profile c.tut", 1, "c.tut");
 }
+
+#[test]
+fn passes_can_be_switched_off_bisected_and_logged() {
+    let fill = r#"(module (memory 1)
+        (func (export "fill") (param $at i32) (param $count i32) (result i32)
+            (loop $again
+                (i32.store (local.get $at) (local.get $count))
+                (local.set $at (i32.add (local.get $at) (i32.const 4)))
+                (br_if $again (local.tee $count (i32.sub (local.get $count) (i32.const 1)))))
+            (i32.load (i32.const 400))))"#;
+    let folder = Folder::with(&[("fill.wat", fill)]);
+    let loops = |options: &str| {
+        let line = format!("run fill.wat --bounds explicit --log log.xml {options}--invoke fill 0");
+        assert_eq!(folder.inlay(&format!("{line} 1000")).1, "900\n");
+        assert_eq!(folder.inlay(&format!("{line} 20000")).0, 1);
+        let log = fs::read_to_string(folder.0.path().join("log.xml")).unwrap();
+        let log = roxmltree::Document::parse(&log).unwrap();
+        let last = log.descendants().rfind(|node| node.has_tag_name("loop_tree")).unwrap();
+        let names = last.descendants().flat_map(|node| node.attributes().map(|it| it.name()));
+        names.filter(|name| name.ends_with("_loop")).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(loops(""), "inner_loop pre_loop inner_loop main_loop inner_loop post_loop");
+    assert_eq!(loops("--disable split "), "inner_loop");
+    assert_eq!(loops("--bisect 0 "), "inner_loop");
+    assert_eq!(folder.inlay("run fill.wat --disable vectors").0, 2);
+}

@@ -135,6 +135,10 @@ needing_a_jdk! {
         agrees_with_the_jdk("WholeArrays", &MODES);
     }
 
+    fn programs_fail_in_optimised_loops() {
+        agrees_with_the_jdk("Loops", &[MODES[1], MODES[3], MODES[4], MODES[5]]);
+    }
+
     fn programs_fill_the_heap() {
         // Copying a full heap at each allocation would take hours.
         agrees_with_the_jdk("Memory", &MODES[..5]);

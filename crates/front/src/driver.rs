@@ -176,6 +176,9 @@ impl Parse<'_> {
                     &mut frame.visits[open.head].label,
                     open.entrance,
                 ));
+                if let Some((_, label)) = frame.reentry.take_if(|it| it.0 == open.head) {
+                    self.b.close_loop(label);
+                }
                 frame.loops.pop();
             }
             let Some(&block) = frame.order.sequence.get(frame.cursor) else {
@@ -235,6 +238,13 @@ impl Parse<'_> {
         values.clear();
         for local in invariant() {
             values.push(var_of(self.b, local).map_or(Value::NONE, |var| self.b.get(var)))?;
+        }
+        // Entered from the interpreter, an inner loop would share its head with those around it, and
+        // its counter would not be one. Edges from earlier in the method get a head of their own.
+        if frame.start.is_some() && head == frame.outline.successors(Block::new(0))[0].block {
+            let outer = self.b.loop_label();
+            self.b.bind(outer);
+            frame.reentry = Some((head, outer));
         }
         let label = self.b.loop_label();
         self.b.bind(label);

@@ -83,6 +83,10 @@ pub struct Frame {
     pub cursor: usize,
     pub must_sweep_again: bool,
     pub loops: Vec<OpenLoop>,
+    /// The position that parsing starts at, for on-stack replacement.
+    pub start: Option<u32>,
+    /// While the loop there is open, its head and the label that the loops around it come back to.
+    pub reentry: Option<(Block, Label)>,
     /// The irreducible labels.
     pub tangled: Vec<(Block, Label)>,
 
@@ -133,6 +137,7 @@ impl Frame {
         self.stack.clear();
         (self.cursor, self.must_sweep_again) = (1, false);
         (self.raised, self.caught) = (Label::NONE, Label::NONE);
+        (self.start, self.reentry) = (start, None);
         self.dispatch.is_pending = false;
         self.pos = start.unwrap_or(self.outline.instructions[0].pos);
         self.focus(Block::new(0));
@@ -292,7 +297,9 @@ impl Frame {
         if visit.label == Label::NONE {
             visit.label = b.label();
         }
-        Ok(visit.label)
+        let comes_round =
+            |&(head, _): &(Block, Label)| head == block && Some(self.pos) < self.start;
+        Ok(self.reentry.filter(comes_round).map_or(visit.label, |(_, label)| label))
     }
 
     /// Closes the irreducible labels, after binding those that nothing reached.

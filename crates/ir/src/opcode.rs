@@ -250,6 +250,8 @@ opcodes! {
     Allocating = "allocating", Marker, Reads;
     /// Ends that code, and yields the object.
     Allocated = "allocated", Object, Reads;
+    /// The same, for an object that never changes, and that may be one that was made before.
+    Boxed = "boxed", Object, Reads;
     /// Lets the optimiser deoptimise here, at the head of a loop, in place of checks within it.
     Anchor = "anchor", Deopt, Reads;
 

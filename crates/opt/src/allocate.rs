@@ -20,7 +20,17 @@ impl Builder {
     ///
     /// If code that did without the object deoptimises, the runtime asks the VM for one of this `kind`.
     pub fn allocated(&mut self, object: Value, kind: u64) -> Value {
-        self.checked(Inst::new(Opcode::Allocated, Type::Ref, [object]).with(kind), |b, inst| {
+        self.end_allocation(Inst::new(Opcode::Allocated, Type::Ref, [object]).with(kind))
+    }
+
+    /// As [`allocated`](Self::allocated), for an object that may come from a cache, such as a boxed
+    /// number. Store its contents all the same. If it is ever compared with another, it is kept.
+    pub fn boxed(&mut self, object: Value, kind: u64) -> Value {
+        self.end_allocation(Inst::new(Opcode::Boxed, Type::Ref, [object]).with(kind))
+    }
+
+    pub(crate) fn end_allocation(&mut self, inst: Inst) -> Value {
+        self.checked(inst, |b, inst| {
             b.forget_allocation();
             b.numbering.objects += 1;
             b.append(inst)

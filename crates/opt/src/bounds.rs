@@ -70,7 +70,7 @@ impl Builder {
         let since = self.func.insts.get(old.trap.index()..).unwrap_or_default();
         let is_unseen = |inst: &Inst| match inst.op {
             Opcode::TrapIf => inst.trap_code() == region.code,
-            _ => !inst.must_run() && inst.op != Opcode::Allocated,
+            _ => !inst.must_run() && inst.op != Opcode::Allocating,
         };
         let can_widen = has_passed
             && since.len() <= REACH

@@ -8,7 +8,7 @@
 use inlay_base::{Id, IdVec, Vec};
 use inlay_ir::cfg::Dominators;
 use inlay_ir::{
-    Block, Edge, Function, Inst, Opcode, Shape, Signature, State, StateData, Type, Value,
+    Block, Edge, Effect, Function, Inst, Opcode, Shape, Signature, State, StateData, Type, Value,
 };
 
 use crate::builder::{Builder, Step};
@@ -36,6 +36,8 @@ struct Copied {
     /// If it has several copies, what carries it out of the visit that made this one.
     var: Var,
     visit: u32,
+    /// Whether it is copied only where it is used.
+    is_deferred: bool,
 }
 
 /// What lasts from one copy to the next, so that it need not be allocated again.
@@ -157,7 +159,7 @@ impl<'a> Copier<'a> {
         let source = self.source;
         let is_own = |&value: &Value| {
             let op = source.insts[value].op;
-            op.has_value() && op.effect() != inlay_ir::Effect::Floating
+            op.has_value() && op.effect() != Effect::Floating
         };
         let own = source.blocks[block].insts.ids().filter(is_own);
         // The block that a `try_call` returns to, which has its results, may be copied only once.
@@ -165,8 +167,19 @@ impl<'a> Copier<'a> {
         let tried = (source.insts[last].op == Opcode::TryCall).then(|| source.call_results(last));
         let own = own.chain(tried.unwrap_or_default().ids());
         for value in own.chain(source.block_params(block).iter().copied()) {
-            self.t.values[value].var = self.b.var(source.ty(value));
+            if !self.t.values[value].is_deferred {
+                self.t.values[value].var = self.b.var(source.ty(value));
+            }
         }
+    }
+
+    /// If `value` is a plain comparison, copies it only where it is used, which may be nowhere.
+    pub fn defer(&mut self, value: Value) {
+        let is_comparison =
+            |value| matches!(self.source.insts[value].op, Opcode::ICmp | Opcode::Overflows);
+        let [a, b, _] = self.source.insts[value].args;
+        self.t.values[value].is_deferred =
+            is_comparison(value) && !is_comparison(a) && !is_comparison(b);
     }
 
     /// Says that values are about to get new copies, or have just got their last.
@@ -185,30 +198,53 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// The copy of an operand. Constants are copied where they are used.
-    #[inline]
+    /// The copy of an operand. Constants are copied when they are first used.
+    #[inline(always)]
     pub fn operand(&mut self, value: Value) -> Value {
-        let Some(inst) = self.source.insts.lookup(value) else { return Value::NONE };
-        match (inst.op, self.t.values[value]) {
-            (Opcode::Const, _) => self.b.constant(inst.ty, inst.imm),
-            (Opcode::SymbolAddr, _) => self.b.symbol_addr(inst.symbol()),
-            (Opcode::SlotAddr, _) => self.b.slot_constant(inst.ty, inst.slot()),
-            (_, Copied { var, visit, .. }) if var != Var::NONE && visit != self.visit => {
-                self.b.get(var)
+        match self.t.values.lookup(value) {
+            None => Value::NONE,
+            Some(it)
+                if it.value != Value::NONE && (it.var == Var::NONE || it.visit == self.visit) =>
+            {
+                it.value
             }
-            (_, copied) => copied.value,
+            Some(_) => self.unusual_operand(value),
         }
+    }
+
+    fn unusual_operand(&mut self, value: Value) -> Value {
+        let (inst, Copied { var, is_deferred, .. }) =
+            (&self.source.insts[value], self.t.values[value]);
+        let constant = match inst.op {
+            Opcode::Const => self.b.constant(inst.ty, inst.imm),
+            Opcode::SymbolAddr => self.b.symbol_addr(inst.symbol()),
+            Opcode::SlotAddr => self.b.slot_constant(inst.ty, inst.slot()),
+            _ if is_deferred => {
+                let copy = self.with_operands(inst);
+                return self.b.checked(copy, Builder::fold);
+            }
+            _ => return var.some().map_or(Value::NONE, |var| self.b.get(var)),
+        };
+        self.t.values[value].value = constant;
+        constant
     }
 
     /// Copies one instruction of `block`.
     #[inline]
     pub fn instruction(&mut self, block: Block, value: Value) -> Step {
         let inst = self.source.insts[value];
-        if inst.op.effect() == inlay_ir::Effect::Floating {
+        if inst.op.effect() == Effect::Floating || self.t.values[value].is_deferred {
             return Ok(());
         }
-        let args = inst.args.map(|arg| self.operand(arg));
-        self.rebuild(block, value, Inst { args, ..inst })
+        let copy = self.with_operands(&inst);
+        self.rebuild(block, value, copy)
+    }
+
+    /// `inst` with the copies of its operands.
+    #[inline(always)]
+    pub fn with_operands(&mut self, inst: &Inst) -> Inst {
+        let [a, b, c] = inst.args;
+        Inst { args: [self.operand(a), self.operand(b), self.operand(c)], ..*inst }
     }
 
     /// Builds `inst`, whose operands are copies already, in place of `value`.
@@ -232,7 +268,7 @@ impl<'a> Copier<'a> {
             Shape::Atomic => b.atomic(inst),
             Shape::Confine => b.confine(first, second, third),
             Shape::GetPinned => b.get_pinned(inst.pin()),
-            Shape::Object => b.allocated(first, inst.imm),
+            Shape::Object => b.end_allocation(inst),
             shape => {
                 match shape {
                     Shape::Store => b.store_narrow(third, inst.mem().access, address()),
@@ -242,6 +278,7 @@ impl<'a> Copier<'a> {
                     Shape::Marker => b.allocating(),
                     Shape::Deopt | Shape::DeoptIf => {
                         let state = self.state(inst.state().unwrap_or_default())?;
+                        let state = self.b.with_known_condition(state, first);
                         self.b.exit(inst.with_exit(state, inst.reason()));
                     }
                     Shape::Call => self.call(block, value, first)?,

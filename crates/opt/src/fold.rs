@@ -111,7 +111,7 @@ impl Builder {
             (Shape::Shift, Some(count)) => self.by_count(inst, count),
             (Shape::Shift, None) => Ok(self.by_variable_count(inst)),
             (Shape::IntCompare, _) => Ok(self.compare(inst, right)),
-            (Shape::Select, _) => Ok(self.choose(inst, left)),
+            (Shape::Select, _) => self.choose(inst, left),
             (Shape::IntUnary | Shape::FloatUnary | Shape::Convert, _) => Ok(self.of_one(inst)),
             (Shape::FloatBinary, Some(c)) if inst.op == Opcode::FDiv => self.by_reciprocal(inst, c),
             _ => Ok(Rewrite::Keep),
@@ -244,23 +244,26 @@ impl Builder {
         }
     }
 
-    fn choose(&self, inst: &mut Inst, decided: Option<u64>) -> Rewrite {
+    fn choose(&mut self, inst: &mut Inst, decided: Option<u64>) -> Step<Rewrite> {
         let [condition, then, otherwise] = inst.args;
         if let Some(bits) = decided {
-            return Rewrite::Value(if bits != 0 { then } else { otherwise });
+            return Ok(Rewrite::Value(if bits != 0 { then } else { otherwise }));
         }
         if then == otherwise {
-            return Rewrite::Value(then);
+            return Ok(Rewrite::Value(then));
         }
         inst.args = match self.plain_condition(condition) {
             (plain, false) => [plain, then, otherwise],
             (plain, true) => [plain, otherwise, then],
         };
         let [condition, then, otherwise] = inst.args;
-        let is_itself = (self.constant_of(then), self.constant_of(otherwise)) == (Some(1), Some(0))
-            && self.facts[condition].width == 1
-            && self.facts[condition].ty == inst.ty;
-        if is_itself { Rewrite::Value(condition) } else { Rewrite::Keep }
+        let cond = match (inst.ty, self.constant_of(then), self.constant_of(otherwise)) {
+            (Type::I32, Some(1), Some(0)) => IntCond::Ne,
+            (Type::I32, Some(0), Some(1)) => IntCond::Eq,
+            _ => return Ok(Rewrite::Keep),
+        };
+        let zero = self.int(self.facts[condition].ty, 0)?;
+        Ok(Rewrite::Inst(Inst::new(Opcode::ICmp, Type::I32, [condition, zero]).with(cond as u64)))
     }
 
     fn of_one(&self, inst: &Inst) -> Rewrite {
@@ -296,7 +299,7 @@ impl Builder {
 }
 
 /// The opposite of an `icmp` or `fcmp`.
-fn inverse(compare: &Inst) -> Inst {
+pub(crate) fn inverse(compare: &Inst) -> Inst {
     match compare.op {
         Opcode::ICmp => compare.with(compare.int_cond().inverse() as u64),
         _ => compare.with(compare.float_cond().inverse() as u64),

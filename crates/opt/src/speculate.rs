@@ -90,6 +90,33 @@ impl Builder {
         added
     }
 
+    /// A state for an exit that is taken if `condition` holds. Where the frame has the outcome of that
+    /// very test, it gets a constant, so that the hot path need not compute it.
+    pub(crate) fn with_known_condition(&mut self, state: State, condition: Value) -> State {
+        let Some(&data) = self.func.states.lookup(state).filter(|_| condition != Value::NONE)
+        else {
+            return state;
+        };
+        let outcome = |b: &Self, value: Value| {
+            let inst = b.func.insts.lookup(value).filter(|inst| inst.op == Opcode::ICmp)?;
+            let (own, tested) = (b.plain_condition(value), b.plain_condition(condition));
+            let is_inverse = b.func.insts[condition] == crate::fold::inverse(inst);
+            (own.0 == tested.0 || is_inverse).then_some(own == tested)
+        };
+        let mut places = data.values.range().rev();
+        let known = places.find_map(|place| Some((place, outcome(self, self.func.lists[place])?)));
+        let Some((known, holds)) = known else { return state };
+        self.attempt(State::NONE, |b| {
+            let (start, constant) = (b.func.lists.len(), b.int(Type::I32, holds.into())?);
+            for place in data.values.range() {
+                b.add_list(&[if place == known { constant } else { b.func.lists[place] }])?;
+            }
+            b.state_blocks.push(b.current)?;
+            let values = Span::new(start, b.func.lists.len());
+            Ok(b.body().states.add(StateData { values, ..data })?)
+        })
+    }
+
     /// Removes a watch of this function, for code that turned out to assume nothing.
     pub fn unwatch(&mut self, watch: Watch) {
         self.attempt((), |b| {

@@ -46,6 +46,7 @@ pub use image::Image;
 #[cfg(feature = "std")]
 pub use local_catch::{catch_traps, trap_handler};
 pub use memory::{Chunk, CodeMemory, Patch};
+pub use rebuild::Rebuilt;
 pub use space::{CodeSpace, Installed};
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use system::{SingleThreadMemory, SystemMemory};

@@ -3,14 +3,39 @@
 //! An exit lists them ahead of its frames. Each has a word of the compiled frame, which is where every
 //! mention of it reads from. All are allocated before any field is stored, so cycles need no care.
 
-use inlay_codegen::metadata::{Located, Location, VirtualFrame};
+use inlay_codegen::metadata::{Located, Location, Values};
 use inlay_codegen::reg::RegSet;
 use inlay_ir::{Resume, Type};
 
 use crate::walk::register;
 use crate::{Deopt, Thrown, VmContext};
 
-impl<'a> Deopt<'a> {
+/// An object that a VM is asked to make, by [`VmContext::allocate`].
+#[derive(Debug)]
+pub struct Rebuilt<'a> {
+    /// The VM's number for it.
+    pub kind: u64,
+    deopt: &'a Deopt<'a>,
+    /// The word of the frame that takes the reference.
+    word: *mut u64,
+    fields: Values<'a>,
+}
+
+impl Rebuilt<'_> {
+    /// The bits that the field at `offset` will get, if it is no reference. A VM needs this only to
+    /// take a box from its cache.
+    pub fn field(&self, offset: i32) -> u64 {
+        self.fields().find(|field| field[0] as i32 == offset).map_or(0, |field| field[2])
+    }
+
+    /// The offset, size and bits of each field.
+    fn fields(&self) -> impl Iterator<Item = [u64; 3]> {
+        let mut values = self.fields.clone().flatten().map(|value| self.deopt.read(value).bits);
+        core::iter::from_fn(move || Some([values.next()?, values.next()?, values.next()?]))
+    }
+}
+
+impl Deopt<'_> {
     /// Rebuilds every object, and leaves only the VM's own frames in the exit.
     #[inline]
     pub(crate) fn rebuild_objects(&mut self, vm: &mut impl VmContext) -> Result<(), Thrown> {
@@ -19,23 +44,20 @@ impl<'a> Deopt<'a> {
             return Ok(());
         }
         // SAFETY: here and below, each word is a slot of the frame that waits for this helper.
-        self.objects().for_each(|(word, _)| unsafe { word.write(0) });
+        self.objects().for_each(|object| unsafe { object.word.write(0) });
         vm.thread().is_rebuilding = true;
-        let allocated = self.objects().try_for_each(|(word, object)| {
-            let reference = vm.allocate(u64::from(object.pos) << 32 | u64::from(object.method))?;
+        let allocated = self.objects().try_for_each(|object| {
             // SAFETY: as above.
-            unsafe { word.write(reference) };
-            Ok(())
+            vm.allocate(&object).map(|reference| unsafe { object.word.write(reference) })
         });
         vm.thread().is_rebuilding = false;
         allocated?;
 
-        for (word, object) in self.objects() {
-            let mut values = object.stack.flatten().map(|value| self.read(value).bits);
-            while let [Some(offset), Some(bytes), Some(bits)] = [(); 3].map(|()| values.next()) {
+        for object in self.objects() {
+            for [offset, bytes, bits] in object.fields() {
                 // SAFETY: compiled code would have made this very store to the new object.
                 unsafe {
-                    let field = word.read().wrapping_add(offset as i32 as u64) as *mut u8;
+                    let field = object.word.read().wrapping_add(offset as i32 as u64) as *mut u8;
                     field.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes as usize);
                 }
             }
@@ -44,11 +66,12 @@ impl<'a> Deopt<'a> {
         Ok(())
     }
 
-    fn objects(&self) -> impl Iterator<Item = (*mut u64, VirtualFrame<'a>)> {
+    fn objects(&self) -> impl Iterator<Item = Rebuilt<'_>> {
         self.exit.frames.clone().map_while(|frame| {
             let own = frame.locals.clone().next().filter(|_| frame.resume == Resume::Rebuild)??;
             let Location::Stack(offset) = own.location else { return None };
-            Some((self.frame.word(offset), frame))
+            let kind = u64::from(frame.pos) << 32 | u64::from(frame.method);
+            Some(Rebuilt { kind, deopt: self, word: self.frame.word(offset), fields: frame.stack })
         })
     }
 

@@ -10,21 +10,20 @@ use inlay_ir::Pin;
 
 use crate::cache::Common;
 use crate::walk::{self, Frame, Segment};
-use crate::{Deopt, Thrown};
+use crate::{Deopt, Rebuilt, Thrown};
 
 /// The state that a VM keeps for one thread. While compiled code runs, [`Pin::P0`] points to it.
 pub trait VmContext {
     /// The thread, which is a field of the context.
     fn thread(&mut self) -> &mut Thread;
 
-    /// Makes an object that compiled code did without, because that code is deoptimising. `kind` is
-    /// what the VM gave to `Builder::allocated`, and the result is a reference to an object as the
-    /// code before that would have left it. The runtime then stores its fields.
+    /// Makes an object that compiled code did without, because that code is deoptimising. The result
+    /// is a reference such as the VM gave to `Builder::allocated`. The runtime then stores its fields.
     ///
     /// This may collect, but must not run compiled code. If it throws, the exception leaves the whole
     /// compiled function.
-    fn allocate(&mut self, kind: u64) -> Result<u64, Thrown> {
-        panic!("the VM marks its allocations, but cannot make an object of kind {kind}")
+    fn allocate(&mut self, object: &Rebuilt<'_>) -> Result<u64, Thrown> {
+        panic!("the VM marks its allocations, but cannot make one of kind {}", object.kind)
     }
 }
 

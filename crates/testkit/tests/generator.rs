@@ -59,6 +59,6 @@ fn every_opcode_appears_and_every_predicate_in_every_role() {
     }
     let missing: Vec<_> = Opcode::ALL.iter().copied().filter(|op| !ops.contains(op)).collect();
     // The loop generator has anchors, and the VMs' programs have allocations.
-    assert_eq!(missing, [Opcode::Allocating, Opcode::Allocated, Opcode::Anchor]);
+    assert_eq!(missing, [Opcode::Allocating, Opcode::Allocated, Opcode::Boxed, Opcode::Anchor]);
     assert_eq!(tests.len(), 4 * (IntCond::ALL.len() + FloatCond::ALL.len() + Overflow::ALL.len()));
 }

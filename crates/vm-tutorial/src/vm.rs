@@ -8,7 +8,7 @@ use core::fmt::Write;
 
 use inlay_jit::ic::{ClassId, Counters, MethodId, Profile, ProfileBuilder};
 use inlay_jit::inline::Location;
-use inlay_jit::{CodeMemory, Thread, Thrown, VmContext, stack_pointer};
+use inlay_jit::{CodeMemory, Rebuilt, Thread, Thrown, VmContext, stack_pointer};
 
 use crate::heap::Heap;
 use crate::interpret::Frame;
@@ -56,8 +56,8 @@ impl VmContext for Vm<'_> {
         &mut self.jit.thread
     }
 
-    fn allocate(&mut self, header: u64) -> Outcome<u64> {
-        let (class, slots) = (ClassId(header as u32), (header >> 32) as usize);
+    fn allocate(&mut self, object: &Rebuilt<'_>) -> Outcome<u64> {
+        let (class, slots) = (ClassId(object.kind as u32), (object.kind >> 32) as usize);
         self.reserve(slots)?;
         let object = self.context.heap.allocate(class, slots);
         self.context.heap.slots(object).fill(0);

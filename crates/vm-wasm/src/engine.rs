@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use inlay_jit::{CodeMemory, Host, Passes, Pin, Settings, StackLimit, Symbol, Target};
+use inlay_jit::{CodeMemory, Host, Pass, Passes, Pin, Settings, StackLimit, Symbol, Target};
 
 use crate::module::layout;
 use crate::store::Builtin;
@@ -33,8 +33,8 @@ pub struct Config {
     pub interpret: bool,
     /// Whether to run the IR verifier and the register allocator's checker on every function.
     pub self_check: bool,
-    /// The optimisations. The default is [`Self::PASSES`].
-    pub passes: Passes,
+    /// The optimisations, in place of those that [`Self::passes`] chooses.
+    pub passes: Option<Passes>,
     /// The most stack that a call may use, if the thread has that much. The default is 8 MiB.
     pub max_stack_bytes: usize,
     /// The least stack that is kept from the guest, for host functions, traps and signals. The default
@@ -56,7 +56,7 @@ impl Default for Config {
             target: inlay_jit::detect_host(),
             interpret: false,
             self_check: false,
-            passes: Self::PASSES,
+            passes: None,
             max_stack_bytes: 8 << 20,
             host_stack_bytes: 16 << 10,
             max_memory_pages: 1 << 16,
@@ -67,8 +67,14 @@ impl Default for Config {
 }
 
 impl Config {
-    /// The optimisations that earn their time on code that a compiler has already optimised.
-    pub const PASSES: Passes = Passes::ALL;
+    /// The optimisations to run. A module has been through a compiler already, so by default only
+    /// those that remove explicit bounds checks earn their time.
+    pub fn passes(&self) -> Passes {
+        self.passes.unwrap_or(match self.bounds {
+            Bounds::Guard => Passes::NONE,
+            Bounds::Explicit => Passes::NONE.with(Pass::Bounds).with(Pass::Hoist).with(Pass::Split),
+        })
+    }
 
     /// The settings for compiling a function that [`translate`](crate::translate()) made.
     pub fn settings(&self, function: &inlay_jit::Function) -> Settings {

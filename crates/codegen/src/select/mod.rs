@@ -369,7 +369,7 @@ impl<'a, T: Target> Selector<'a, T> {
         let operand = inst.args[0];
         match inst.op {
             Opcode::Arg | Opcode::Result => {}
-            Opcode::Zext | Opcode::RefCast | Opcode::Allocated | Opcode::Wrap => {
+            Opcode::Zext | Opcode::RefCast | Opcode::Allocated | Opcode::Boxed | Opcode::Wrap => {
                 let kind = if inst.op == Opcode::Wrap { Kind::Wrap } else { Kind::Copy };
                 let (dst, src) = (self.reg(value), self.reg(operand));
                 self.push(kind, Rules::REUSE | Rules::SLOT0, dst, [src]);

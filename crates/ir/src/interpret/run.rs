@@ -120,7 +120,7 @@ impl<'p, P: Program + ?Sized, H: Host> Run<'_, 'p, P, H> {
         match inst.op {
             // These follow the entry or the call directly, so nothing else has been passed since.
             Opcode::Arg | Opcode::Result => Ok(self.state.passed[inst.imm as usize]),
-            Opcode::Allocated => Ok(a),
+            Opcode::Allocated | Opcode::Boxed => Ok(a),
             Opcode::Select => Ok(if a != 0 { b } else { c }),
             Opcode::Confine => Ok(if b < c { a } else { 0 }),
             Opcode::Fence => Ok(0),

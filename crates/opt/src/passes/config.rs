@@ -39,6 +39,8 @@ pub struct Passes {
     /// Runs the verifier after each pass, and checks that it made no irreducible loop. This is on in
     /// builds with debug assertions.
     pub verify: bool,
+    /// Records the loops of each function, for [`Builder::loop_log`](crate::Builder::loop_log).
+    pub log_loops: bool,
     /// Keeps a copy of the function after each pass, for [`Builder::snapshots`](crate::Builder::snapshots).
     pub keep_snapshots: bool,
 }
@@ -53,8 +55,13 @@ impl Passes {
     /// Every pass.
     pub const ALL: Self = Self { enabled: (1 << Pass::ALL.len()) - 1, ..Self::NONE };
     /// No passes at all.
-    pub const NONE: Self =
-        Self { enabled: 0, bisect: None, verify: cfg!(debug_assertions), keep_snapshots: false };
+    pub const NONE: Self = Self {
+        enabled: 0,
+        bisect: None,
+        verify: cfg!(debug_assertions),
+        log_loops: false,
+        keep_snapshots: false,
+    };
 
     /// These, with `pass` on.
     pub const fn with(self, pass: Pass) -> Self {

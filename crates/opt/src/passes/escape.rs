@@ -76,6 +76,7 @@ pub struct Escape {
     /// The objects that some frame state needs.
     pub described: Set,
     escaped: Set,
+    boxes: Set,
     /// The object whose code computes each value. Nothing else may use one.
     makers: IdVec<Value, Object>,
     unseen: Vec<State>,
@@ -90,7 +91,7 @@ impl Escape {
         self.makers.reset(body.insts.len(), Object::NONE)?;
         self.in_states.reset(body.states.len(), None)?;
         self.unseen.clear();
-        (self.escaped, self.described) = (0, 0);
+        (self.escaped, self.described, self.boxes) = (0, 0, 0);
         self.find_objects(body)?;
         let all = self.objects.ids().map(only).fold(0, |all, one| all | one);
         for block in body.blocks.ids() {
@@ -146,7 +147,9 @@ impl Escape {
             for value in body.blocks[block].insts.ids::<Value>() {
                 match body.insts[value].op {
                     Opcode::Allocating => begun = Some((value, block)),
-                    Opcode::Allocated if self.objects.len() < Set::BITS as usize => {
+                    Opcode::Allocated | Opcode::Boxed
+                        if self.objects.len() < Set::BITS as usize =>
+                    {
                         if let Some((first, top)) = begun.take() {
                             let code = Span::new(first.index(), value.index() + 1);
                             self.add_object(body, code, [top, block])?;
@@ -172,7 +175,9 @@ impl Escape {
         for value in own.chain(inner.flat_map(|block| body.block_params(block)).copied()) {
             self.makers[value] = object;
         }
-        self.names[Value::new(code.end as usize - 1)] = object;
+        let name = Value::new(code.end as usize - 1);
+        self.names[name] = object;
+        self.boxes |= if body.insts[name].op == Opcode::Boxed { only(object) } else { 0 };
         Ok(())
     }
 
@@ -195,14 +200,15 @@ impl Escape {
 
     fn visit(&mut self, body: &Body, graph: &Graph, block: Block, value: Value) -> Step {
         let (inst, user) = (&body.insts[value], self.makers[value]);
-        let named = inst.args.map(|arg| self.named(arg, user));
+        let [a, b, c] = inst.args;
+        let named = [self.named(a, user), self.named(b, user), self.named(c, user)];
         match inst.op {
             Opcode::Load | Opcode::Store if named[0] != Object::NONE && user == Object::NONE => {
                 self.access(graph, (block, value), inst, named)?
             }
-            // A new object differs from every other, whatever that is.
-            Opcode::ICmp => {}
-            _ => self.escaped |= named.into_iter().fold(0, |set, object| set | only(object)),
+            // A new object differs from every other, whatever that is. A box may not.
+            Opcode::ICmp => self.escaped |= (only(named[0]) | only(named[1])) & self.boxes,
+            _ => self.escaped |= only(named[0]) | only(named[1]) | only(named[2]),
         }
         body.listed_operands(inst).iter().for_each(|&arg| self.leak(arg, user));
         if let Some(state) = inst.state() {

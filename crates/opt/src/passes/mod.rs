@@ -83,7 +83,7 @@ impl Builder {
         (self.gate.count, self.gate.last)
     }
 
-    /// The loops of the function that was finished last, before and after they were optimised.
+    /// With [`Passes::log_loops`], the loops of the function that was finished last, before and after they were optimised.
     pub fn loop_log(&self) -> &[LoggedLoop] {
         self.optimizer.first().map_or(&[], |optimizer| &optimizer.log.loops)
     }
@@ -114,14 +114,13 @@ impl Builder {
 
     #[inline]
     pub(crate) fn run_passes(&mut self) -> Step {
-        let has_loop = self.func.edges.iter().any(|edge| edge.to <= edge.from);
-        let has_branch = self.func.blocks.len() > 2 && self.gate.allows(Pass::Selects);
-        if has_loop
-            || has_branch
-            || self.has_checks()
+        let Passes { log_loops, keep_snapshots, .. } = self.gate.passes;
+        let has_loop = || self.func.edges.iter().any(|edge| edge.to <= edge.from);
+        let has_work = self.has_checks()
             || self.has_objects()
-            || self.gate.passes.keep_snapshots
-        {
+            || self.gate.allows(Pass::Selects) && self.func.blocks.len() > 2
+            || (log_loops || loops::is_wanted(self)) && has_loop();
+        if has_work || keep_snapshots {
             return self.with_optimizer(|b, optimizer| optimizer.run(b));
         }
         Ok(())
@@ -180,23 +179,25 @@ impl Optimizer {
             if !self.rebuild(b, "simplify", |c, o| o.simplify.copy(c))? {
                 return Ok(());
             }
+            self.graph.compute(&b.func)?;
             if !self.simplify.replaced_objects() {
                 break;
             }
         }
-        let mut has_dead_edges = false;
-        if b.has_checks() {
-            let before = b.gate.count;
-            has_dead_edges = self.ranges.run(b, &self.graph)?;
-            if b.gate.count != before {
-                self.check(b, "ranges", true)?;
-            }
+        let (before, logs) = (b.gate.count, b.gate.passes.log_loops);
+        let has_dead_edges = b.has_checks() && self.ranges.run(b, &self.graph)?;
+        if b.gate.count != before {
+            self.check(b, "ranges")?;
         }
-        self.log.add_round(&self.graph.loops, |_| None)?;
+        if logs {
+            self.log.add_round(&self.graph.loops, |_| None)?;
+        }
         if self.graph.is_regular
             && self.loops.plan(b, &self.graph)? | has_dead_edges
             && self.rebuild(b, "loops", |c, o| o.loops.copy(c, &o.graph.loops))?
+            && logs
         {
+            self.graph.compute(&b.func)?;
             self.log.add_round(&self.graph.loops, |head| self.loops.part_of(head))?;
         }
         Ok(())
@@ -219,27 +220,24 @@ impl Optimizer {
         });
         b.attempt((), Builder::complete);
         match b.error {
-            None => self.graph.compute(&b.func)?,
+            None => self.check(b, name).map(|()| true),
             Some(Error::Limit { .. }) => {
                 self.swap(&mut b.func);
                 b.error = None;
-                return Ok(false);
+                Ok(false)
             }
-            Some(_) => return Err(Stop),
+            Some(_) => Err(Stop),
         }
-        self.check(b, name, false).map(|()| true)
     }
 
-    fn check(&mut self, b: &mut Builder, name: &'static str, is_in_place: bool) -> Step {
+    /// Follows each step that changed the function. The graph is still that from before it.
+    fn check(&mut self, b: &mut Builder, name: &'static str) -> Step {
         if b.gate.passes.verify {
             if !HAS_SELF_CHECKS {
                 return Err(b.fail(NO_SELF_CHECKS));
             }
-            // Only regular functions are copied, and those are reducible.
-            let was_reducible = !is_in_place || self.graph.is_regular;
-            self.verifier
-                .verify_after_pass(&b.func, was_reducible)
-                .map_err(|error| b.fail(error.into()))?;
+            let verified = self.verifier.verify_after_pass(&b.func, self.graph.is_regular);
+            verified.map_err(|error| b.fail(error.into()))?;
         }
         self.keep_snapshot(b, name)
     }

@@ -4,7 +4,7 @@
 //! description from which deoptimisation can rebuild it.
 
 use inlay_base::{Id, IdVec, Vec};
-use inlay_ir::{Block, Inst, IntCond, Opcode, Resume, Slot, State, Type, Value};
+use inlay_ir::{Block, IntCond, Opcode, Resume, Slot, State, Type, Value};
 
 use super::escape::{Escape, Field, Object, Set, members, only};
 use super::selects::Diamond;
@@ -150,11 +150,12 @@ impl Simplify {
         if !self.replaced_objects() {
             return c.instruction(block, value);
         }
-        let [first, second, third] = inst.args.map(|arg| self.object(arg));
+        let [a, b, stored] = inst.args;
+        let (first, second, third) = (self.object(a), self.object(b), self.object(stored));
         let field = first.and_then(|object| self.escape.field(object, inst));
         match (inst.op, field, inst.state()) {
             (Opcode::Store, Some(field), _) if third.is_none() => {
-                let stored = c.operand(inst.args[2]);
+                let stored = c.operand(stored);
                 c.b.set(self.vars[field], stored);
             }
             (Opcode::Store, Some(_), _) => {}
@@ -173,21 +174,31 @@ impl Simplify {
                 let constant = c.b.i32(holds.into());
                 c.define(value, constant);
             }
-            (_, _, Some(state)) => {
-                let args = inst.args.map(|arg| c.operand(arg));
-                let state = self.state(c, state, value)?;
+            (_, _, Some(state)) if self.named_in(state) != 0 => {
+                let copy = c.with_operands(inst);
+                let state = self.state(c, state, value, copy.args[0])?;
                 c.b.set_pos(c.source.positions[value]);
-                c.b.exit(Inst { args, ..inst.with_exit(state, inst.reason()) });
+                c.b.exit(copy.with_exit(state, inst.reason()));
             }
             _ => c.instruction(block, value)?,
         }
         Ok(())
     }
 
+    fn named_in(&self, state: State) -> Set {
+        self.escape.in_states[state].unwrap_or(0) & self.replaced
+    }
+
     /// The copy of a frame state at `exit`, with each object that it needs in front.
-    fn state(&mut self, c: &mut Copier<'_>, state: State, exit: Value) -> Step<State> {
-        let mut waiting = self.escape.in_states[state].unwrap_or(0) & self.replaced;
-        let (mut copy, mut seen) = (c.state(state)?, waiting);
+    fn state(
+        &mut self,
+        c: &mut Copier<'_>,
+        state: State,
+        exit: Value,
+        condition: Value,
+    ) -> Step<State> {
+        let (mut waiting, frames) = (self.named_in(state), c.state(state)?);
+        let (mut copy, mut seen) = (c.b.with_known_condition(frames, condition), waiting);
         while let Some(object) = members(waiting).next() {
             waiting &= !only(object);
             self.described.clear();

@@ -33,7 +33,9 @@ impl<T: Target> Pipeline<T> {
         [settings.positions, settings.unwind] = [config.debugger.is_some(); 2];
         let (mut parser, compiler) =
             (Parser::new().keeping_analyses(u8::MAX), Compiler::new(target));
-        parser.set_passes(config.passes);
+        let mut passes = config.passes;
+        passes.log_loops = config.log.is_some();
+        parser.set_passes(passes);
         Self { parser, compiler, settings, history: History::default() }
     }
 

@@ -63,13 +63,13 @@ impl VmContext for Pinned {
         unsafe { &mut *self.vm().compiled.0.get() }.as_mut().expect("the compiler has started")
     }
 
-    /// The kind has a class id in its low half, and an array's length in the other.
-    fn allocate(&mut self, kind: u64) -> std::result::Result<u64, Thrown> {
-        let (vm, class) = (self.vm(), self.vm().class(kind as u32));
-        let is_array = class.element.is_some();
-        let object =
-            if is_array { vm.new_array(class, (kind >> 32) as i32) } else { vm.new_object(class) };
-        vm.deliver(object).map(|object| object.0)
+    /// The kind has a class id in its low half, and in the other an array's length, or 1 for a box.
+    fn allocate(&mut self, object: &inlay_jit::Rebuilt<'_>) -> std::result::Result<u64, Thrown> {
+        let (vm, class) = (self.vm(), self.vm().class(object.kind as u32));
+        let is_box = class.element.is_none() && object.kind >> 32 != 0;
+        let cached =
+            vm.cache_of(class).filter(|_| is_box).and_then(|cache| cache.holds(vm, object));
+        cached.map_or_else(|| vm.new_for_code(class, (object.kind >> 32) as i32), Ok)
     }
 }
 
@@ -77,6 +77,13 @@ impl Vm {
     pub(super) fn pinned(&self) -> &'static mut Pinned {
         // SAFETY: any address but null will do for a type with no size.
         unsafe { &mut *(self.globals.at(0) as *mut Pinned) }
+    }
+
+    /// An object, or an array of this length.
+    fn new_for_code(&self, class: &Class, length: i32) -> std::result::Result<u64, Thrown> {
+        let is_array = class.element.is_some();
+        let object = if is_array { self.new_array(class, length) } else { self.new_object(class) };
+        self.deliver(object).map(|object| object.0)
     }
 
     /// Hands an outcome to compiled code. One that is no exception waits until that has unwound.
@@ -129,8 +136,8 @@ fn interpret(pinned: &mut Pinned, exit: &mut Exit) -> Served {
 }
 
 fn new(pinned: &mut Pinned, exit: &mut Exit) -> Served {
-    let kind = u64::from(exit.arg::<u32>(1)) << 32 | u64::from(exit.arg::<u32>(0));
-    pinned.allocate(kind).map(|object| exit.set_result(0, object))
+    let object = pinned.vm().new_for_code(pinned.vm().class(exit.arg(0)), exit.arg(1));
+    object.map(|object| exit.set_result(0, object))
 }
 
 fn new_arrays(pinned: &mut Pinned, exit: &mut Exit) -> Served {

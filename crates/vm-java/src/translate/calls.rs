@@ -82,6 +82,9 @@ impl Translator<'_> {
         if let Some(op) = method.array_op {
             return self.array_op(p, op, args).is_some();
         }
+        if method.is_boxing() {
+            return self.boxing(p, method.class, args[0]).is_some();
+        }
         // The base may be null, with an absolute address as the offset.
         let raw = || Address::new(args[1]).index(args[2], 0);
         let result = match method.native {

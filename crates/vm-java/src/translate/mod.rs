@@ -5,6 +5,7 @@
 //! compiled code makes no exception itself.
 
 mod arrays;
+mod boxes;
 mod calls;
 mod objects;
 mod ops;
@@ -61,7 +62,7 @@ impl Method {
         let Self { class, flags, .. } = self;
         let body = (self.code.is_some() || class.is_spun).then(|| self.body().ok()).flatten();
         let kind = match self.native {
-            _ if self.array_op.is_some() => MethodKind::Intrinsic,
+            _ if self.array_op.is_some() || self.is_boxing() => MethodKind::Intrinsic,
             Some(Native::Full(_)) => MethodKind::Normal,
             Some(_) => MethodKind::Intrinsic,
             None if flags.contains(AccessFlags::BRIDGE) => MethodKind::Dispatcher,

@@ -156,15 +156,26 @@ fn call_allocator(p: &mut Parse<'_>, helper: Helper, args: [Value; 2]) -> Value 
     p.call_helper(helper.symbol(), signature, &args, Some(VM_STATE)).get(0)
 }
 
-/// Takes `size` bytes, which are zero already, and writes the header.
+/// Makes an object of `size` bytes, with its header.
 fn allocate(p: &mut Parse<'_>, id: Value, size: Value, length: Option<Value>) -> Value {
-    let (object, slow, done) = (p.b.var(Ref), p.b.label(), p.b.label());
     // Only an object whose every part has a fixed place can be replaced by variables.
     let elements = length.map_or(Some(0), |length| p.b.constant_of(length));
     let kind = elements
         .filter(|&count| count <= MOST_REPLACED)
         .and_then(|count| Some(count << 32 | p.b.constant_of(id)?));
     kind.inspect(|_| p.b.allocating());
+    let object = bump(p, id, size, length.unwrap_or(id));
+    let object = kind.map_or(object, |kind| p.b.allocated(object, kind));
+    p.b.store(id, Address::new(object).alias(VM_STATE));
+    if let Some(length) = length {
+        p.b.store(length, Address::new(object).offset(LENGTH as i32).alias(VM_STATE));
+    }
+    object
+}
+
+/// Takes `size` bytes, which are zero already. Only an array has a use for `length`.
+pub fn bump(p: &mut Parse<'_>, id: Value, size: Value, length: Value) -> Value {
+    let (object, slow, done) = (p.b.var(Ref), p.b.label(), p.b.label());
     let (top, end) = (p.b.load(I64, context!(top)), p.b.load(I64, context!(end)));
     let new_top = p.b.add(top, size);
     let is_full = p.b.icmp(IntCond::Ugt, new_top, end);
@@ -176,14 +187,8 @@ fn allocate(p: &mut Parse<'_>, id: Value, size: Value, length: Option<Value>) ->
     p.b.jump(done);
 
     p.b.bind(slow);
-    let given = call_allocator(p, Helper::New, [id, length.unwrap_or(id)]);
+    let given = call_allocator(p, Helper::New, [id, length]);
     p.b.set(object, given);
     p.b.bind(done);
-    let object = p.b.get(object);
-    let object = kind.map_or(object, |kind| p.b.allocated(object, kind));
-    p.b.store(id, Address::new(object).alias(VM_STATE));
-    if let Some(length) = length {
-        p.b.store(length, Address::new(object).offset(LENGTH as i32).alias(VM_STATE));
-    }
-    object
+    p.b.get(object)
 }

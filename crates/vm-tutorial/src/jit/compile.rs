@@ -199,7 +199,9 @@ impl<'a> Shared<'a> {
 
     fn parser(&self) -> Parser {
         let mut parser = Parser::with_limits(self.config.limits);
-        parser.set_passes(self.config.passes);
+        let mut passes = self.config.passes;
+        passes.log_loops = self.config.log;
+        parser.set_passes(passes);
         parser
     }
 

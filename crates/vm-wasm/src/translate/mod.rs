@@ -82,8 +82,10 @@ pub fn translate_module(
     if options.record {
         info.counters = methods::counters(info, &code.bodies)?;
     }
+    let mut passes = if config.interpret { Passes::NONE } else { config.passes() };
+    passes.log_loops = options.logger.is_some();
     let findings = loop {
-        match Translator::new(info, code, config).module(options, output)? {
+        match Translator::new(info, code, config, passes).module(options, output)? {
             Ok(findings) => break findings,
             Err(Discovery::TableIsTouched) => info.fixed_table = None,
             Err(Discovery::TailCallLeaves) => info.tail_calls_leave = true,
@@ -165,7 +167,12 @@ struct Translator<'m> {
 impl<'m> Translator<'m> {
     // Kept apart so that the translator, which passes through this frame, leaves the stack again.
     #[inline(never)]
-    fn new(info: &'m ModuleInfo, code: &'m Bodies<'m>, config: &Config) -> Box<Self> {
+    fn new(
+        info: &'m ModuleInfo,
+        code: &'m Bodies<'m>,
+        config: &Config,
+        passes: Passes,
+    ) -> Box<Self> {
         let mut table = info.fixed_table.iter().flatten().flatten();
         let mut translator = Box::new(Self {
             b: Builder::new(),
@@ -192,7 +199,7 @@ impl<'m> Translator<'m> {
             discovery: None,
             allocations: FuncValidatorAllocations::default(),
         });
-        translator.b.set_passes(if config.interpret { Passes::NONE } else { config.passes });
+        translator.b.set_passes(passes);
         translator
     }
 

@@ -115,6 +115,11 @@ impl Select<'_, '_> {
                 let (base, index) = self.split_sum(x, y).unwrap_or((x, (y, 0)));
                 return self.lea(dst, size, Some(base), index, imm);
             }
+            if let &Inst { op: Opcode::Zext, args: [narrow, ..], .. } = self.s.inst(a) {
+                // A register has zeros above an `i32`, though its spill slot may not.
+                let narrow = self.s.reg(narrow);
+                return self.s.emit(Op::AddImm(size, imm), Rules::REUSE, dst, [narrow]);
+            }
             let a = self.s.reg(a);
             return self.s.emit(Op::AddImm(size, imm), Rules::REUSE | Rules::SLOT0, dst, [a]);
         }

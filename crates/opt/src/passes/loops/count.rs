@@ -59,6 +59,14 @@ impl Test {
         can_count.then_some(Self { at, on_spine, value, linear, cond, limit, narrow_stride })
     }
 
+    /// The values that must have copies before any of the following is asked. One may be absent.
+    pub fn inputs(&self) -> [Value; 2] {
+        match self.limit {
+            Limit::Value(limit) => [self.value, limit],
+            Limit::Constant(_) => [self.value, Value::NONE],
+        }
+    }
+
     /// A condition that holds if the test fails on the coming trip.
     pub fn fails(&self, c: &mut Copier<'_>) -> Value {
         let (value, limit) = self.operands(c);

@@ -16,10 +16,12 @@
 //! The last is the only one that need run to the end, and is right for whatever trips are left. That is
 //! how each effect before a failing check still happens, in order.
 
+mod ahead;
 mod count;
 mod emit;
 mod motion;
 mod plan;
+mod split;
 mod survey;
 
 use inlay_base::{IdVec, Vec};
@@ -33,11 +35,19 @@ use super::Graph;
 use crate::builder::{Builder, Step};
 use crate::copy::Copier;
 
+/// Whether the loops of the builder's function should be looked at.
+pub fn is_wanted(b: &Builder) -> bool {
+    let is_measured = || !b.func.states.is_empty() || b.func.edges.iter().any(|it| it.weight > 1);
+    plan::PASSES.iter().any(|&pass| b.gate.allows(pass))
+        && (b.func.insts.len() <= plan::MOST_ON_A_GUESS || is_measured())
+}
+
 #[derive(Default)]
 pub struct LoopPass {
     plans: IdVec<Loop, Option<Plan>>,
     motions: IdVec<Value, Motion>,
     tests: Vec<Test>,
+    waiting: Vec<Value>,
     /// The heads of split loops in the copy, in order.
     parts: Vec<(Block, Part)>,
 }
@@ -48,7 +58,8 @@ impl LoopPass {
         self.plans.reset(graph.loops.all.len(), None)?;
         self.tests.clear();
         self.parts.clear();
-        if graph.loops.all.is_empty() || !plan::PASSES.iter().any(|&pass| b.gate.allows(pass)) {
+        self.waiting.clear();
+        if graph.loops.all.is_empty() || !is_wanted(b) {
             return Ok(false);
         }
         self.motions.reset(b.func.insts.len(), Motion::default())?;
@@ -56,7 +67,7 @@ impl LoopPass {
         for id in graph.loops.all.ids().filter(|&id| graph.loops.all[id].is_innermost) {
             self.plans[id] = self.plan_loop(&b.func, graph, id, &mut b.gate, &mut room)?;
         }
-        Ok(self.plans.iter().any(Option::is_some))
+        Ok(self.plans.iter().flatten().any(Plan::is_worth_a_copy))
     }
 
     pub fn copy(&mut self, c: &mut Copier<'_>, loops: &Loops) -> Step {

@@ -34,7 +34,8 @@ pub enum Fate {
     /// It is a check that every trip leaves out.
     Predicated,
     /// It is an access whose index does not wrap in the main loop, so later trips can add to its offset.
-    Stepped,
+    /// Its index may be this much more than another, which then serves instead.
+    Stepped(i8),
 }
 
 /// A value that changes by `stride` on each trip, as long as the operand of `extension` does not wrap.
@@ -47,13 +48,15 @@ pub struct Linear {
 #[derive(Clone, Copy, Default)]
 pub struct Motion {
     /// The loop that the rest is about. To any other, the value is from outside.
-    owner: Loop,
+    pub owner: Loop,
     /// The last loop that was seen to need it from outside.
     user: Loop,
     pub linear: Option<Linear>,
     pub fate: Fate,
     /// For a guard, whether its first trip is checked at the anchor.
     pub is_tried: bool,
+    /// Whether it has been computed ahead of the loop, for the coming trip.
+    pub is_computed: bool,
     /// For a branch out of the loop, the edge that stays in.
     pub stay: Edge,
     /// Its copy ahead of the loop; for a stepped access, that of its index in the first trip.

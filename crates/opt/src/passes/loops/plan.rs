@@ -19,6 +19,15 @@ pub const FREE_GROWTH: usize = 800;
 const MOST_CLONED: usize = 240;
 /// A clone must save one instruction of each trip for so many that it adds.
 const CLONED_PER_SAVING: usize = 24;
+/// The same, for a loop that is not known to be hot.
+const CLONED_ON_A_GUESS: usize = 8;
+/// Splitting slows a loop that turns out short, and the more so with more checks.
+const MOST_CHECKS_ON_A_GUESS: usize = 4;
+/// A trip must shrink by one part in so many for the function to be copied.
+const NOTICEABLE: usize = 12;
+/// In a function with no weights or frame states, nothing says that a loop is hot. It is left alone
+/// if it has more instructions than this.
+pub const MOST_ON_A_GUESS: usize = 400;
 /// Loops with fewer trips than these are not peeled or predicated, not split, and not unrolled.
 const LEAST_TRIPS: [u32; 3] = [3, 8, 16];
 /// The most instructions in all the trips that are unrolled into one.
@@ -30,11 +39,21 @@ pub struct Plan {
     pub ahead: Ahead,
     /// Whether the peeled trip is a pre loop.
     pub splits: bool,
-    /// The test by which predication knows how long the loop runs.
-    pub predicates_by: Option<Test>,
+    pub predicates: bool,
+    /// The test that says how long the loop runs at most.
+    pub exit: Option<Test>,
     /// How many trips the main loop makes in one, if there is one.
     pub unrolling: Option<u32>,
     pub tests: Span,
+    /// About how many instructions each trip saves.
+    pub saved: usize,
+}
+
+impl Plan {
+    /// Whether this alone is worth copying the function for.
+    pub fn is_worth_a_copy(&self) -> bool {
+        self.saved * NOTICEABLE >= self.survey.size
+    }
 }
 
 impl LoopPass {
@@ -57,8 +76,9 @@ impl LoopPass {
         let (size, motions, tests) = (survey.size, &mut self.motions, &mut self.tests);
         let mut c = Classifier { body, graph, survey: &survey, motions, tests, first_test };
         let pressure = c.pressure();
+        let most_added = if survey.is_hot { CLONED_PER_SAVING } else { CLONED_ON_A_GUESS };
         let pays = |saved: usize, clones: usize, room: usize| {
-            size <= MOST_CLONED && clones * size <= room && saved * CLONED_PER_SAVING >= size
+            size <= MOST_CLONED && clones * size <= room && saved * most_added >= size
         };
 
         // Each choice rests on the last, so that any first few of them make a plan.
@@ -81,26 +101,27 @@ impl LoopPass {
 
         let is_exit = |test: &Test| test.on_spine && body.insts[test.at].op == Opcode::Branch;
         let is_guard = |test: &Test| test.on_spine && body.insts[test.at].op == Opcode::DeoptIf;
-        let exit = c.tests[first_test..].iter().copied().find(is_exit);
-        let bound = exit.filter(|exit| exit.linear.extension == Value::NONE);
-        let can_predicate =
-            survey.anchor.is_some() && bound.is_some() && gate.allows(Pass::Predicate);
+        let first_exit = c.tests[first_test..].iter().find(|test| is_exit(test));
+        let is_bounded = first_exit.is_some_and(|exit| exit.linear.extension == Value::NONE);
+        let can_predicate = survey.anchor.is_some() && is_bounded && gate.allows(Pass::Predicate);
         let guards =
             c.tests[first_test..].iter().filter(|it| can_predicate && is_guard(it)).count();
         // The main loop has a test of its own.
         let others = (c.tests.len() - first_test - guards).saturating_sub(1);
+        let is_long = is_long && (survey.is_hot || others <= MOST_CHECKS_ON_A_GUESS);
         let splits =
             others > guards && is_long && pays(2 * others, 2, *room) && gate.admits(Pass::Split);
         if splits {
             ahead = Ahead { peels: true, rotates: false, hoists: gate.passes.has(Pass::Hoist) };
             c.classify(ahead, pressure)?;
         }
-        let predicates_by = bound.filter(|_| guards > 0 && !splits && gate.admits(Pass::Predicate));
+        let exit = c.tests[first_test..].iter().copied().find(is_exit);
+        let predicates = guards > 0 && !splits && gate.admits(Pass::Predicate);
 
         let (mut left, mut is_counted) = (size.saturating_sub(c.hoisted()), false);
         for test in &c.tests[first_test..] {
-            let fate = match predicates_by {
-                Some(_) if is_guard(test) => Fate::Predicated,
+            let fate = match predicates {
+                true if is_guard(test) => Fate::Predicated,
                 _ if splits || exit.is_some_and(|exit| exit.at == test.at) => Fate::Counted,
                 _ => continue,
             };
@@ -116,13 +137,14 @@ impl LoopPass {
             .filter(|_| is_counted && is_very_long && !survey.calls && gate.admits(Pass::Unroll));
         if let Some(factor) = factor {
             *room -= factor * size;
-            c.find_stepped_accesses();
         }
+        c.find_stepped_accesses();
 
         let unrolling = factor.map(|factor| factor as u32).or(splits.then_some(1));
-        let is_changed = ahead.rotates || ahead.peels || ahead.hoists || predicates_by.is_some();
+        let is_changed = ahead.rotates || ahead.peels || ahead.hoists || predicates;
         let tests = Span::new(first_test, self.tests.len());
-        let plan = Plan { survey, ahead, splits, predicates_by, unrolling, tests };
+        let saved = size - left + usize::from(ahead.rotates) + factor.unwrap_or(0);
+        let plan = Plan { survey, ahead, splits, predicates, exit, unrolling, tests, saved };
         Ok((is_changed || unrolling.is_some()).then_some(plan))
     }
 }
@@ -155,18 +177,35 @@ impl Classifier<'_> {
             else {
                 continue;
             };
-            let bounds = |test: &Test| {
-                let extension = body.insts.lookup(test.linear.extension);
-                self.motions[test.at].fate != Fate::Stays
-                    && (test.value == index && matches!(test.cond, IntCond::Ult | IntCond::Ule)
-                        || extension.is_some_and(|it| (it.op, it.args[0]) == (Opcode::Zext, index)))
-            };
-            if linear.stride != 0
-                && linear.extension == Value::NONE
-                && (body.ty(index).is_wide() || self.tests[self.first_test..].iter().any(bounds))
-            {
-                self.motions[value].fate = Fate::Stepped;
+            if linear.stride == 0 || linear.extension != Value::NONE {
+                continue;
             }
+            let sum = &body.insts[index];
+            let added = body.constant(sum.args[1]).filter(|_| sum.op == Opcode::Add);
+            // What is less than something is not the greatest number, so nothing wraps next to it.
+            let extra = match added.map(|bits| sum.ty.signed(bits)) {
+                Some(-1) if self.is_tested(index, &[IntCond::Ult]) => -1,
+                Some(1) if self.is_tested(sum.args[0], &[IntCond::Ult]) => 1,
+                _ if sum.ty.is_wide() || self.is_tested(index, &[IntCond::Ult, IntCond::Ule]) => 0,
+                _ if self.dropped().any(|test| extends(body, test, index)) => 0,
+                _ => continue,
+            };
+            self.motions[value].fate = Fate::Stepped(extra);
         }
     }
+
+    /// The tests that are sure to pass throughout the main loop.
+    fn dropped(&self) -> impl Iterator<Item = &Test> {
+        self.tests[self.first_test..].iter().filter(|it| self.motions[it.at].fate != Fate::Stays)
+    }
+
+    fn is_tested(&self, value: Value, conds: &[IntCond]) -> bool {
+        self.dropped().any(|test| test.value == value && conds.contains(&test.cond))
+    }
+}
+
+/// Whether a test counts on the zero-extension of `value`, and so on its not wrapping.
+fn extends(body: &Body, test: &Test, value: Value) -> bool {
+    let extension = body.insts.lookup(test.linear.extension);
+    extension.is_some_and(|inst| (inst.op, inst.args[0]) == (Opcode::Zext, value))
 }

@@ -51,6 +51,8 @@ pub struct Survey {
     /// How many trips it makes on average, if its exits have weights.
     pub trips: Option<u32>,
     pub anchor: Option<Inst>,
+    /// Whether it has weights or an anchor, as it would in a VM that compiles only what is hot.
+    pub is_hot: bool,
     /// Whether its head is a short test, with no effect, that could come last instead.
     pub can_rotate: bool,
 }
@@ -62,7 +64,7 @@ impl Survey {
             let all = (**body.insts)[body.blocks[block].insts.range()].iter();
             all.filter(|inst| inst.op.effect() != Effect::Floating)
         };
-        let (writes, trips, (size, has_safepoint, calls, can_rotate)) = Default::default();
+        let (writes, trips, (size, has_safepoint, calls, can_rotate, is_hot)) = Default::default();
         let anchor = insts(head).next().filter(|inst| inst.op == Opcode::Anchor).copied();
         let last_on_spine = Block::NONE;
         let mut it = Self {
@@ -75,6 +77,7 @@ impl Survey {
             calls,
             trips,
             anchor,
+            is_hot,
             can_rotate,
         };
 
@@ -88,6 +91,8 @@ impl Survey {
             }
         }
         it.trips = (most_tests > 0).then(|| (most_tests / exits.max(1)).min(1 << 20) as u32);
+
+        it.is_hot = it.trips.is_some() || anchor.is_some();
 
         let mut has_test_last = true;
         for latch in it.back_edges(body).map(|edge| body.edges[edge].from) {
