@@ -124,7 +124,7 @@ fn for_target<T: Tooled>(
                     .into()),
                 Emit::Code => inlay_vm_wasm::store(binary, target, &config, options).map_err(fault),
                 emit => {
-                    config.passes.keep_snapshots = emit == Emit::Html;
+                    config.passes.insert(config.passes()).keep_snapshots = emit == Emit::Html;
                     let kept = inlay_vm_wasm::inspect(binary, target, &config, options);
                     let (functions, sources) = kept.map_err(fault)?;
                     wanted.render(target, &input, functions, &sources)

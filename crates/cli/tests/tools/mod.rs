@@ -241,7 +241,7 @@ fn a_page_shows_the_function_after_each_pass() {
     let folder = nested();
     fs::write(folder.0.path().join("l.ir"), IR).unwrap();
     fs::write(folder.0.path().join("l.wat"), WAT).unwrap();
-    for program in ["l.ir", "l.wat", "n.tut --profile tut.profile --function outer"] {
+    for program in ["l.ir", "l.wat --enable all", "n.tut --profile tut.profile --function outer"] {
         let page = folder.prints(&format!("compile {program} --emit html"));
         let tabs = [">built <small>", ">loops <small>"].map(|tab| page.find(tab));
         assert!(

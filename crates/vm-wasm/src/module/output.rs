@@ -143,7 +143,7 @@ pub fn inspect<'a, T: Target>(
     let mut log = |log: &Log, _: &dyn Names| logs.push(log.try_clone());
     let Options { profile, policy, record, .. } = options;
     let options = Options {
-        logger: config.passes.keep_snapshots.then_some(&mut log),
+        logger: config.passes().keep_snapshots.then_some(&mut log),
         profile,
         policy,
         record,
