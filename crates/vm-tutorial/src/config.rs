@@ -31,7 +31,7 @@ pub struct Config<'a> {
     /// Which rare events to make common.
     pub stress: Stress,
     /// How much of the caller's stack the program's calls may use; by default 256 KiB. The stack
-    /// needs 64 KiB beyond that, or 12 KiB in a release build for bare metal.
+    /// needs 64 KiB beyond that, or 12 KiB at opt-level `s`.
     pub stack_bytes: usize,
     /// The most that each of the heap's two spaces may take; by default 256 MiB.
     pub heap_bytes: usize,

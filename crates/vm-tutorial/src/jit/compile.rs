@@ -112,7 +112,8 @@ struct Worker<'a, T: Target> {
 
 impl<'a, T: Target> Worker<'a, T> {
     fn new(shared: &'a Shared<'a>, target: T) -> Self {
-        let parser = boxed(|| shared.parser());
+        let mut parser = boxed(|| Parser::with_limits(shared.config.limits));
+        parser.set_passes(shared.passes());
         Self { shared, parser, compiler: boxed(|| Compiler::new(target)) }
     }
 
@@ -123,8 +124,9 @@ impl<'a, T: Target> Worker<'a, T> {
         let result = self.compile(job, observe).map_err(|error| {
             if error == Error::OutOfMemory {
                 // The interpreter may need what the tables hold.
-                let target = self.compiler.target();
-                renew(&mut *self.parser, || self.shared.parser());
+                let (config, target) = (self.shared.config, self.compiler.target());
+                renew(&mut *self.parser, || Parser::with_limits(config.limits));
+                self.parser.set_passes(self.shared.passes());
                 renew(&mut *self.compiler, || Compiler::new(target));
             }
             format!("{name}: {error}")
@@ -136,6 +138,8 @@ impl<'a, T: Target> Worker<'a, T> {
         Done { unit: job.unit, time, result }
     }
 
+    // Kept apart so that its frame is gone while a failure is dealt with.
+    #[inline(never)]
     fn compile(&mut self, job: &Job, observe: Observer<'_>) -> inlay_jit::Result<Compiled> {
         let shared @ Shared { program, config, .. } = self.shared;
         let method = program.method(job.method);
@@ -197,12 +201,10 @@ impl<'a> Shared<'a> {
         Ok(Self { program, config, counters, dispatch, fuse: 1.into(), describes })
     }
 
-    fn parser(&self) -> Parser {
-        let mut parser = Parser::with_limits(self.config.limits);
+    fn passes(&self) -> inlay_jit::Passes {
         let mut passes = self.config.passes;
         passes.log_loops = self.config.log;
-        parser.set_passes(passes);
-        parser
+        passes
     }
 
     pub fn settings(&self) -> Settings {
