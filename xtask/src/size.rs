@@ -19,7 +19,7 @@ const MEASURES: [(&str, &str, u64); 5] = [
     ("code", "Code and data, bytes", 500_000),
     ("stack", "Stack, bytes", 12 << 10),
     ("frugal", "Peak heap for 500 instructions, frugally, bytes", 100_000),
-    ("heap", "The same for a context that stays warm", 225_000),
+    ("heap", "The same for a context that stays warm", 200_000),
     ("allocations", "Allocations with a warm context", 0),
 ];
 
