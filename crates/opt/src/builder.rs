@@ -120,6 +120,16 @@ impl Builder {
         }
     }
 
+    /// Does `work` with room for no more than so many instructions and listed operands.
+    pub(crate) fn rationed(&mut self, insts: usize, operands: usize, work: impl FnOnce(&mut Self)) {
+        let usual = (self.limits, self.max_insts);
+        self.max_insts = insts.min(self.max_insts);
+        self.limits.instructions = self.max_insts as u32;
+        self.limits.operands = operands.min(self.limits.operands as usize) as u32;
+        work(self);
+        (self.limits, self.max_insts) = usual;
+    }
+
     /// Starts a new function in its entry block. Earlier values, labels and variables become void.
     pub fn begin(&mut self, signature: Signature<'_>) {
         if let Some(optimizer) = self.optimizer.first_mut() {

@@ -18,7 +18,9 @@ pub trait VmContext {
     fn thread(&mut self) -> &mut Thread;
 
     /// Makes an object that compiled code did without, because that code is deoptimising. The result
-    /// is a reference such as the VM gave to `Builder::allocated`. The runtime then stores its fields.
+    /// is a reference such as the VM gave to `Builder::allocated`. The runtime then stores its fields,
+    /// with no write barrier, and leaves out those that are zero. So the object must come zeroed, but
+    /// for what the collector needs to walk it.
     ///
     /// This may collect, but must not run compiled code. If it throws, the exception leaves the whole
     /// compiled function.

@@ -29,6 +29,11 @@ use crate::copy::{Copier, CopyTables};
 
 /// Replacing one object can free the next, such as one that a class check had hidden.
 const SIMPLIFY_ROUNDS: usize = 3;
+/// A copy may have so many times the instructions of its source, counting `SMALLEST` more, and twice
+/// as many times its size in listed operands. Clones need far less. But each variable can get a
+/// parameter at each loop head or merge, and each exit can describe every object.
+const MOST_GROWTH: usize = 16;
+const SMALLEST: usize = 1024;
 
 /// A function as it was built, or after a step that changed it, with the name of that.
 pub type Snapshot = (&'static str, Function);
@@ -204,7 +209,7 @@ impl Optimizer {
     }
 
     /// Replaces the builder's function with what `copy` makes of it, and says whether it did. A copy
-    /// that passes a limit is given up, which ends the passes.
+    /// that passes a limit, or grows out of proportion, is given up, which ends the passes.
     fn rebuild(
         &mut self,
         b: &mut Builder,
@@ -215,10 +220,15 @@ impl Optimizer {
         b.restart(self.source.signature());
         let plans =
             Plans { graph: &self.graph, simplify: &mut self.simplify, loops: &mut self.loops };
-        b.attempt((), |b| {
-            copy(&mut Copier::new(b, &self.source, &self.graph.dominators, &mut self.copy)?, plans)
+        let (source, dominators) = (&self.source, &self.graph.dominators);
+        let insts = source.insts.len() + SMALLEST;
+        let operands = 2 * (insts + source.lists.len() + source.cases.len());
+        b.rationed(insts * MOST_GROWTH, operands.saturating_mul(MOST_GROWTH), |b| {
+            b.attempt((), |b| {
+                copy(&mut Copier::new(b, source, dominators, &mut self.copy)?, plans)
+            });
+            b.attempt((), Builder::complete);
         });
-        b.attempt((), Builder::complete);
         match b.error {
             None => self.check(b, name).map(|()| true),
             Some(Error::Limit { .. }) => {

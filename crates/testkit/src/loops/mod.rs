@@ -30,6 +30,11 @@ fn module(mut builder: Builder) -> Module {
     module
 }
 
+/// A random loop, on which no pass has run.
+pub fn unoptimised(bytes: &[u8]) -> Module {
+    plain(&Recipe::new(&mut Dice(&mut Unstructured::new(bytes))), None)
+}
+
 /// Checks the loop that `bytes` stand for, in the interpreter and as code for both targets, and panics
 /// if it fails. Gives the pass behind each transformation that was made.
 pub fn check(bytes: &[u8]) -> Vec<Pass> {
