@@ -241,7 +241,10 @@ fn a_page_shows_the_function_after_each_pass() {
     let folder = nested();
     fs::write(folder.0.path().join("l.ir"), IR).unwrap();
     fs::write(folder.0.path().join("l.wat"), WAT).unwrap();
-    for program in ["l.ir", "l.wat --enable all", "n.tut --profile tut.profile --function outer"] {
+    const TUT: &str =
+        "fn sum(all) { let n = 0; for i in 0..len(all) { n = n ^ all[i]; } return n; }";
+    fs::write(folder.0.path().join("l.tut"), TUT).unwrap();
+    for program in ["l.ir", "l.wat --enable all", "l.tut --function sum"] {
         let page = folder.prints(&format!("compile {program} --emit html"));
         let tabs = [">built <small>", ">loops <small>"].map(|tab| page.find(tab));
         assert!(
