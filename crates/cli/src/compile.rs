@@ -14,6 +14,18 @@ use crate::options::{Arch, Common, Cpu, Emit};
 use crate::stats::Stats;
 use crate::{ir, modules, output, tutorial, wasm};
 
+/// The form that the ending of `out` asks for. A tutorial module is none of them.
+pub fn form_by_name(out: &Path) -> Option<Emit> {
+    (!modules::is_module(out)).then(|| match out.extension().and_then(|it| it.to_str()) {
+        Some("ir") => Emit::Ir,
+        Some("o") => Emit::Obj,
+        Some("html") => Emit::Html,
+        Some("inlay") => Emit::Code,
+        _ => Emit::Asm,
+    })
+}
+
+/// With `out` and no `emit`, this writes a tutorial module.
 pub fn compile(
     common: &Common,
     emit: Option<Emit>,
@@ -21,15 +33,7 @@ pub fn compile(
     out: Option<&Path>,
     stats: &mut Stats,
 ) -> Outcome {
-    let module = out.filter(|out| emit.is_none() && modules::is_module(out));
-    let by_name = |out: &Path| match out.extension().and_then(|it| it.to_str()) {
-        Some("ir") => Emit::Ir,
-        Some("o") => Emit::Obj,
-        Some("html") => Emit::Html,
-        Some("inlay") => Emit::Code,
-        _ => Emit::Asm,
-    };
-    let emit = emit.or(out.map(by_name));
+    let module = out.filter(|_| emit.is_none());
     let usage = |cause: &str| Err(Failure::Usage(cause.into()));
     let inlining = &common.inlining;
     inlining.check(&common.file)?;

@@ -17,7 +17,7 @@ pub struct HardenOptions {
     /// Let a preset use vector registers, and so compile floats
     #[arg(long, requires = "preset")]
     allow_floats: bool,
-    /// The seed that blinds constants [default: random, or 0 if nothing runs]
+    /// The seed that blinds constants [default: random, or 0 if the code can never run]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
 }

@@ -28,12 +28,18 @@ use clap::Parser;
 
 use crate::failure::{Failure, Outcome};
 use crate::input::{Input, Program};
-use crate::options::{Cli, Command, Common};
+use crate::options::{Cli, Command, Common, Emit};
 use crate::stats::Stats;
 
 fn main() -> ExitCode {
     let mut command = Cli::parse_from(java::respelt_arguments()).command;
-    if let Command::Compile { common, .. } | Command::Audit(common) = &mut command {
+    if let Command::Compile { emit, output, .. } = &mut command {
+        *emit = emit.or(output.as_deref().and_then(compile::form_by_name));
+    }
+    // Code that may run one day needs a seed that nobody can guess.
+    if !matches!(command, Command::Compile { emit: Some(Emit::Obj | Emit::Code), .. })
+        && let Command::Compile { common, .. } | Command::Audit(common) = &mut command
+    {
         common.engine.harden = common.engine.harden.clone().repeatable();
     }
     let mut stats = Stats::default();

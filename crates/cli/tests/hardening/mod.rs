@@ -24,11 +24,26 @@ fn the_seed_decides_the_code_and_compiling_is_repeatable() {
         let asm =
             |more| folder.prints(&format!("compile s.wat --target {target} --emit asm {more}"));
         let (plain, hardened) = (asm(""), asm("--preset kernel"));
+        assert!(plain.contains("@f1.big:"), "{plain}");
         assert!(plain.contains("0x1234") && !plain.contains(pad), "{plain}");
         assert!(!hardened.contains("0x1234") && hardened.contains(pad), "{hardened}");
         assert_eq!(hardened, asm("--preset kernel"));
         assert_ne!(hardened, asm("--preset kernel --seed 1"));
     }
+}
+
+#[test]
+fn code_that_is_kept_has_a_secret_seed() {
+    let folder = Folder::with(&[("s.wat", SPIN)]);
+    for (out, more) in [("s.o", ""), ("s.inlay", ""), ("s.bin", "--emit obj")] {
+        let bytes = |seed| {
+            folder.prints(&format!("compile s.wat --preset kernel -o {out} {more} {seed}"));
+            std::fs::read(folder.0.path().join(out)).unwrap()
+        };
+        assert_ne!(bytes(""), bytes(""));
+        assert_eq!(bytes("--seed 5"), bytes("--seed 5"));
+    }
+    assert_eq!(folder.prints("run s.inlay --preset kernel --invoke big"), "305419896\n");
 }
 
 #[test]

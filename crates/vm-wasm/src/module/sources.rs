@@ -50,6 +50,9 @@ impl<'a> ModuleSources<'a> {
     pub fn new(info: &ModuleInfo, source: Source<'a>) -> Self {
         let mut names =
             BTreeMap::from_iter(info.function_names().map(|it| (it.0, String::from(it.1))));
+        for (name, &(_, index)) in info.exports.iter().filter(|it| it.1.0 == ExternalKind::Func) {
+            names.entry(index).or_insert_with(|| name.clone());
+        }
         let function = |index| match names.get(&index) {
             Some(name) => {
                 format!("f{index}.{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
@@ -59,9 +62,6 @@ impl<'a> ModuleSources<'a> {
         let mut symbols = Vec::from_iter(Builtin::names().map(String::from));
         symbols.extend((0..info.functions.len() as u32).map(function));
         symbols.extend(info.entries.iter().map(|ty| format!("entry{ty}")));
-        for (name, &(_, index)) in info.exports.iter().filter(|it| it.1.0 == ExternalKind::Func) {
-            names.entry(index).or_insert_with(|| name.clone());
-        }
         let (imported, body_offsets) = (info.imported_functions, info.body_offsets.clone());
         Self { source, names, symbols, imported, body_offsets }
     }
