@@ -259,6 +259,16 @@ needing_a_jdk! {
         folder.fails(&format!("ctw {SCALA} --start-at 3 --stop-at 2"), 2, "is before");
     }
 
+    fn array_indices_are_confined() {
+        let size = |options: &str| {
+            let line = format!("ctw {SCALA} --stop-at 20 --no-inline --list {options}");
+            let (_, out, _) = folder().inlay(&line);
+            let method = out.lines().find(|line| line.contains("Array$.apply(ILscala")).unwrap();
+            method.rsplit(' ').nth(1).unwrap().parse::<u32>().unwrap()
+        };
+        assert!(size("--harden confine") > size(""));
+    }
+
     fn the_world_compiles_for_x86_64() {
         compiles_the_world("x86_64");
     }

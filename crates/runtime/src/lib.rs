@@ -41,7 +41,7 @@ pub use error::{InstallError, MemoryError};
 pub use exit::{Exit, Thrown, Word};
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use host::signal_pc;
-pub use host::{detect as detect_host, stack_pointer, sync_code};
+pub use host::{confine, detect as detect_host, stack_pointer, sync_code};
 pub use image::Image;
 #[cfg(feature = "std")]
 pub use local_catch::{catch_traps, trap_handler};

@@ -54,6 +54,7 @@ pub fn compile_world<T: Target + Send>(
     report: &mut (dyn FnMut(Event<'_>) + Send),
 ) -> Finished<()> {
     config.class_path.insert(0, jar.into());
+    config.target.env.confine = target.env().confine;
     with_vm(config, move |vm| {
         let names = vm.sources[1].classes()?;
         if *range.start() > names.len() {

@@ -42,6 +42,25 @@ pub fn strip_signature(mut address: usize) -> usize {
     address
 }
 
+/// `value` if `index` is below `limit`, and otherwise zero, even while the processor speculates. It is
+/// the instruction `confine`, for the bounds checks of a VM's own Rust code.
+#[inline(always)]
+pub fn confine(mut value: usize, index: usize, limit: usize) -> usize {
+    // SAFETY: this changes only `value` and the flags.
+    unsafe {
+        asm!(
+            "cmp {index}, {limit}",
+            "csel {value}, {value}, xzr, lo",
+            "csdb",
+            value = inout(reg) value,
+            index = in(reg) index,
+            limit = in(reg) limit,
+            options(pure, nomem, nostack),
+        );
+    }
+    value
+}
+
 /// The caller's stack pointer.
 #[inline(always)]
 pub fn stack_pointer() -> usize {

@@ -66,6 +66,25 @@ pub fn strip_signature(address: usize) -> usize {
     address
 }
 
+/// `value` if `index` is below `limit`, and otherwise zero, even while the processor speculates. It is
+/// the instruction `confine`, for the bounds checks of a VM's own Rust code.
+#[inline(always)]
+pub fn confine(mut value: usize, index: usize, limit: usize) -> usize {
+    // SAFETY: this changes only `value` and the flags.
+    unsafe {
+        asm!(
+            "cmp {index}, {limit}",
+            "cmovae {value}, {zero}",
+            value = inout(reg) value,
+            index = in(reg) index,
+            limit = in(reg) limit,
+            zero = in(reg) 0_usize,
+            options(pure, nomem, nostack),
+        );
+    }
+    value
+}
+
 /// The caller's stack pointer.
 #[inline(always)]
 pub fn stack_pointer() -> usize {

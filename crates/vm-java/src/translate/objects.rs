@@ -44,6 +44,8 @@ pub fn element(
     let length = vm.length(p, array);
     let is_outside = p.b.icmp(IntCond::Uge, index, length);
     p.deopt_if(is_outside, CHECK);
+    let is_confined = vm.0.config.target.env.confine;
+    let index = if is_confined { p.b.confine(index, index, length) } else { index };
     let alias = elements_alias(kind);
     Address::new(array).offset(ELEMENTS as i32).index(index, kind.shift()).alias(alias)
 }

@@ -282,6 +282,8 @@ impl Program {
         describes: bool,
         observe: Observer<'_>,
     ) -> Report {
+        let config = &mut { *config };
+        config.target.env.confine = target.env().confine;
         let shared = match Shared::new(self, config) {
             Ok(shared) => Shared { describes, ..shared },
             Err(error) => return error.into(),

@@ -95,3 +95,17 @@ for i in 0..60 {{ try {{ print(f(i)); }} catch e {{ print(e); }} }}"
     }
     assert!(rebuilt > 100, "{rebuilt}");
 }
+
+#[test]
+fn the_target_that_code_is_for_decides_whether_indices_are_confined() {
+    let program = inlay_vm_tutorial::Program::parse(include_str!("../../programs/foreach.tut"));
+    let (program, mut target) = (program.unwrap(), inlay_jit::detect_host());
+    for confine in [false, true] {
+        target.env.confine = confine;
+        let mut found = false;
+        program.compile(&Default::default(), target, &mut |_, function, _| {
+            found |= function.insts.iter().any(|inst| inst.op == inlay_jit::Opcode::Confine);
+        });
+        assert_eq!(found, confine);
+    }
+}

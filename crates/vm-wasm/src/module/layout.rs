@@ -5,6 +5,9 @@
 
 use inlay_jit::{Address, AliasClass, Pin};
 
+/// The zeros that follow a memory whose accesses are confined. Only speculation can reach them.
+pub const CONFINED_PADDING: u64 = 4096;
+
 /// The register that holds the context.
 pub const CONTEXT: Pin = Pin::P0;
 /// The register that holds the address of the memory.

@@ -8,7 +8,7 @@ use core::slice;
 use inlay_jit::ic::{InlineCache, Key};
 use inlay_jit::{Symbol, Type};
 
-use super::{Gate, Store, span};
+use super::{Gate, Store, spans};
 use crate::module::layout;
 
 /// The context of the instance that is running. Only its compiled code can make one, by passing it.
@@ -115,13 +115,13 @@ builtins! {
 
     MemoryCopy = fn memory_copy(context, to: u32, from: u32, len: u32) {
         let bytes = context.memory();
-        let ranges = span(to, len, bytes.len()).zip(span(from, len, bytes.len()));
-        status(ranges.map(|(to, from)| bytes.copy_within(from, to.start)))
+        let ranges = spans(len, [(to, bytes.len()), (from, bytes.len())]);
+        status(ranges.map(|[to, from]| bytes.copy_within(from, to.start)))
     }
 
     MemoryFill = fn memory_fill(context, to: u32, value: u32, len: u32) {
         let bytes = context.memory();
-        status(span(to, len, bytes.len()).map(|to| bytes[to].fill(value as u8)))
+        status(spans(len, [(to, bytes.len())]).map(|[to]| bytes[to].fill(value as u8)))
     }
 
     MemoryInit = fn memory_init(context, to: u32, from: u32, len: u32, segment: u32) {
@@ -143,14 +143,14 @@ builtins! {
     TableFill = fn table_fill(context, to: u32, element: u64, len: u32, table: u32) {
         let (store, [table]) = tables(context, [table]);
         let elements = &mut store.tables[table].elements;
-        status(span(to, len, elements.len()).map(|to| elements[to].fill(element)))
+        status(spans(len, [(to, elements.len())]).map(|[to]| elements[to].fill(element)))
     }
 
     TableCopy = fn table_copy(context, to: u32, from: u32, len: u32, target: u32, source: u32) {
         let (store, [target, source]) = tables(context, [target, source]);
-        let range = |start, table: usize| span(start, len, store.tables[table].elements.len());
-        let ranges = range(to, target).zip(range(from, source));
-        status(ranges.map(|(to, from)| match store.tables.get_disjoint_mut([target, source]) {
+        let total = |table: usize| store.tables[table].elements.len();
+        let ranges = spans(len, [(to, total(target)), (from, total(source))]);
+        status(ranges.map(|[to, from]| match store.tables.get_disjoint_mut([target, source]) {
             Ok([target, source]) => target.elements[to].copy_from_slice(&source.elements[from]),
             Err(_) => store.tables[target].elements.copy_within(from, to.start),
         }))

@@ -9,7 +9,7 @@ use core::cell::Cell;
 use wasmparser::ExternalKind;
 
 use super::host::{Definition, HostFunc};
-use super::{Imports, Store, Word, span};
+use super::{Imports, Store, Word, spans};
 use crate::module::info::{Init, Mode, Segment};
 use crate::module::layout;
 use crate::{Error, Extern, ExternType, Func, FuncType, Global, Instance, Memory, Module, Result};
@@ -254,9 +254,9 @@ impl Store {
     ) -> Option<()> {
         let data = &self.instances[instance];
         let items = &data.module.info().elements[segment].items;
-        let from = span(from, len, if data.dropped_elements[segment] { 0 } else { items.len() })?;
+        let left = if data.dropped_elements[segment] { 0 } else { items.len() };
         let elements = &mut self.tables[data.tables[table as usize].0.index as usize].elements;
-        let to = span(to, len, elements.len())?;
+        let [to, from] = spans(len, [(to, elements.len()), (from, left)])?;
         for (element, &item) in elements[to].iter_mut().zip(&items[from]) {
             *element = data.evaluate(item);
         }
@@ -272,9 +272,9 @@ impl Store {
     ) -> Option<()> {
         let data = &self.instances[instance];
         let items = &data.module.info().data[segment].items;
-        let from = span(from, len, if data.dropped_data[segment] { 0 } else { items.len() })?;
+        let left = if data.dropped_data[segment] { 0 } else { items.len() };
         let bytes = self.memories[data.memory?.0.index as usize].bytes_mut();
-        let to = span(to, len, bytes.len())?;
+        let [to, from] = spans(len, [(to, bytes.len()), (from, left)])?;
         bytes[to].copy_from_slice(&items[from]);
         Some(())
     }

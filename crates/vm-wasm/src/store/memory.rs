@@ -7,6 +7,7 @@ use core::ptr::NonNull;
 use core::slice;
 
 use super::{Store, Word};
+use crate::module::layout::CONFINED_PADDING;
 use crate::types::PAGE_BYTES;
 use crate::{Config, Error, Memory, Result, SizeRange};
 
@@ -17,24 +18,27 @@ const MAX_PAGES: u32 = 1 << 16;
 struct Buffer {
     base: NonNull<u8>,
     layout: Layout,
+    /// How many bytes at the end the memory never grows into.
+    padding: usize,
 }
 
 impl Buffer {
-    fn new(capacity: usize) -> Option<Self> {
-        let layout = Layout::from_size_align(capacity.max(1), 16).ok()?;
+    fn new(capacity: usize, padding: usize) -> Option<Self> {
+        let layout = Layout::from_size_align((capacity + padding).max(1), 16).ok()?;
         // SAFETY: the size is not zero.
-        Some(Self { base: NonNull::new(unsafe { alloc_zeroed(layout) })?, layout })
+        Some(Self { base: NonNull::new(unsafe { alloc_zeroed(layout) })?, layout, padding })
     }
 
     /// Makes room for `wanted` bytes, and keeps the first `used`. It doubles where it can, up to
     /// `most`, so that growing page by page takes linear time.
     fn reserve(&mut self, used: usize, wanted: usize, most: usize) -> Option<()> {
         static ZEROS: [u8; 4096] = [0; 4096];
-        if wanted <= self.layout.size() {
+        let capacity = self.layout.size() - self.padding;
+        if wanted <= capacity {
             return Some(());
         }
-        let roomy = (self.layout.size() * 2).clamp(wanted, most);
-        let new = Self::new(roomy).or_else(|| Self::new(wanted))?;
+        let roomy = (capacity * 2).clamp(wanted, most);
+        let new = Self::new(roomy, self.padding).or_else(|| Self::new(wanted, self.padding))?;
         // SAFETY: the buffers are distinct and initialised, and both have `used` bytes.
         let (from, to) = unsafe {
             let to = slice::from_raw_parts_mut(new.base.as_ptr(), used);
@@ -75,10 +79,11 @@ pub struct MemoryData {
 
 impl MemoryData {
     fn new(size: SizeRange, config: &Config) -> Option<Self> {
+        let padding = if config.target.env.confine { CONFINED_PADDING as usize } else { 0 };
         let storage = match () {
             #[cfg(feature = "std")]
             () if config.uses_signals() => Storage::Guarded(crate::os::Reservation::new()?),
-            () => Storage::Heap(Buffer::new(0)?),
+            () => Storage::Heap(Buffer::new(0, padding)?),
         };
         let limit = size.max.unwrap_or(MAX_PAGES).min(config.max_memory_pages);
         let empty = SizeRange { min: 0, ..size };

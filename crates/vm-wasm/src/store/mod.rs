@@ -17,6 +17,7 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::Cell;
 use core::fmt;
+use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 pub use self::builtins::Builtin;
@@ -144,9 +145,16 @@ impl fmt::Debug for Store {
     }
 }
 
-/// The `len` items from `start` on, if all lie among the first `total`.
+/// For each start and total, the `len` items from that start on, if all lie within their totals. If
+/// the processor wrongly guesses that they do, it finds every range empty.
 #[inline]
-fn span(start: u32, len: u32, total: usize) -> Option<core::ops::Range<usize>> {
-    let end = start as usize + len as usize;
-    (end <= total).then_some(start as usize..end)
+fn spans<const N: usize>(len: u32, places: [(u32, usize); N]) -> Option<[Range<usize>; N]> {
+    let (len, mut mask) = (len as usize, usize::MAX);
+    for (start, total) in places {
+        mask = inlay_jit::confine(mask, start as usize + len, total + 1);
+    }
+    // The test must not be of the mask, or the compiler would know it and drop it.
+    let fits = places.iter().all(|&(start, total)| start as usize + len <= total);
+    let starts = places.map(|(start, _)| start as usize & mask);
+    fits.then(|| starts.map(|start| start..start + (len & mask)))
 }

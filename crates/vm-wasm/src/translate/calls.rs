@@ -127,10 +127,11 @@ impl Translator<'_> {
     /// If `table` is the fixed one, takes an index and yields the checked address of its function.
     fn fixed_callee(&mut self, ty: u32, table: u32) -> Option<Value> {
         let (len, index) = (self.info.fixed(table)?.len(), self.pop());
-        self.check_fixed(ty, len, index);
+        let [found, wanted] = self.check_fixed(ty, len, index);
         let index = self.fixed_index(len, index);
         let [_, addresses, _] = self.info.layout.fixed_table(len);
-        Some(self.b.load(Type::I64, layout::word(addresses).index(index, 3)))
+        let code = self.b.load(Type::I64, layout::word(addresses).index(index, 3));
+        Some(self.confined_callee(code, found, wanted))
     }
 
     /// The address of the word that describes an element of the fixed table. It traps if there is none.
@@ -145,13 +146,15 @@ impl Translator<'_> {
         self.confined_index(index, len)
     }
 
-    /// Traps unless the fixed table has a function of type `ty` at `index`.
-    pub(super) fn check_fixed(&mut self, ty: u32, len: usize, index: Value) {
+    /// Traps unless the fixed table has a function of type `ty` at `index`. Yields the two tags
+    /// that it compared.
+    pub(super) fn check_fixed(&mut self, ty: u32, len: usize, index: Value) -> [Value; 2] {
         let (address, b) = (self.fixed_tag(len, index), &mut self.b);
         // One comparison also catches a null, which only the cold path tells apart.
         let (right, wrong) = (b.label(), b.label());
         let tag = b.load(Type::I32, address);
-        let matches = b.icmp_imm(IntCond::Eq, tag, self.info.types[ty as usize].tag().into());
+        let wanted = b.constant(Type::I32, self.info.types[ty as usize].tag().into());
+        let matches = b.icmp(IntCond::Eq, tag, wanted);
         b.branch(matches, right, wrong);
         b.set_cold(wrong);
         b.bind(wrong);
@@ -159,6 +162,7 @@ impl Translator<'_> {
         b.trap_if(null, TrapKind::UninitializedElement.code());
         b.trap(TrapKind::IndirectCallType.code());
         b.bind(right);
+        [tag, wanted]
     }
 
     /// Takes an index, and yields the checked code and context of its function in any other table.
@@ -179,7 +183,7 @@ impl Translator<'_> {
         let wanted = b.load(Type::I32, layout::word(self.info.layout.type_id(ty)));
         let differs = b.icmp(IntCond::Ne, found, wanted);
         b.trap_if(differs, TrapKind::IndirectCallType.code());
-        record
+        self.confined_callee(record, found, wanted)
     }
 
     /// The code and the context in a function's record.

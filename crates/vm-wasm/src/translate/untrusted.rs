@@ -2,11 +2,11 @@
 
 use core::mem::offset_of;
 
-use inlay_jit::{Address, Type, Value};
+use inlay_jit::{Address, Opcode, Type, Value};
 
 use super::Translator;
 use crate::TrapKind;
-use crate::module::layout::{self, GATE, MEMORY_SIZE, class};
+use crate::module::layout::{self, CONFINED_PADDING, GATE, MEMORY_SIZE, class};
 use crate::store::Gate;
 
 impl Translator<'_> {
@@ -30,8 +30,13 @@ impl Translator<'_> {
         offset: u64,
         reach: u64,
     ) -> Address {
-        let last = self.widened(index, reach - 1);
         let size = self.b.load(Type::I64, layout::word(MEMORY_SIZE));
+        if reach <= CONFINED_PADDING {
+            // This takes no account of the offset, so all near accesses from one index share it.
+            let first = self.b.zext(index);
+            return heap.index(self.b.confine(first, first, size), 0).offset(offset as i32);
+        }
+        let last = self.widened(index, reach - 1);
         // The offset may stay outside only if it is in bounds even from index zero.
         let (place, offset) = match i32::try_from(offset) {
             Ok(offset) if reach <= self.least_size() => (index, offset),
@@ -43,5 +48,14 @@ impl Translator<'_> {
     /// An index that has been checked against `len`, in the form to access a table with.
     pub(super) fn confined_index(&mut self, index: Value, len: Value) -> Value {
         if self.confined { self.b.confine(index, index, len) } else { index }
+    }
+
+    /// The address of a callee whose type has been checked, or null if that check was mispredicted.
+    pub(super) fn confined_callee(&mut self, callee: Value, found: Value, wanted: Value) -> Value {
+        if !self.confined {
+            return callee;
+        }
+        let (difference, one) = (self.b.binary(Opcode::Xor, found, wanted), self.b.i32(1));
+        self.b.confine(callee, difference, one)
     }
 }

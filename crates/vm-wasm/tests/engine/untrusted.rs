@@ -75,6 +75,34 @@ fn a_kernel_confines_every_index() {
 }
 
 #[test]
+fn near_accesses_share_one_confined_index() {
+    let source = r#"(memory 1) (func (param i32) (result i32)
+        (i32.store offset=4092 (local.get 0) (i32.load offset=8 (local.get 0)))
+        (i32.store offset=4093 (local.get 0) (i32.const 0))
+        (i32.load (local.get 0)))"#;
+    let module = translate(&text::assemble(source).unwrap(), &kernel(), Options::default());
+    // The store that would pass the padding has its own.
+    assert_eq!(module.unwrap().to_string().matches("= confine ").count(), 2);
+}
+
+#[test]
+fn a_callee_is_confined_by_its_type() {
+    let module =
+        translate(&text::assemble(INDEXED).unwrap(), &kernel(), Options::default()).unwrap();
+    let by_type = module.functions().filter(|(_, function)| {
+        let insts = &function.insts;
+        insts.iter().any(|it| it.op == Opcode::Confine && insts[it.args[1]].op == Opcode::Xor)
+    });
+    assert_eq!(by_type.count(), 2, "{module}");
+}
+
+#[test]
+fn rust_code_can_confine_too() {
+    let confined = [0, 9, 10, usize::MAX].map(|index| inlay_jit::confine(7, index, 10));
+    assert_eq!(confined, [7, 7, 0, 0]);
+}
+
+#[test]
 fn confining_changes_no_outcome() {
     let mut guest = Guest::new(&Engine::new(kernel()).unwrap(), INDEXED, &Imports::new());
     assert_eq!(guest.call("load", &[I32(65524)]).unwrap(), [I32(0x0403_0201)]);
