@@ -148,7 +148,7 @@ impl fmt::Debug for Store {
 /// For each start and total, the `len` items from that start on, if all lie within their totals. If
 /// the processor wrongly guesses that they do, it finds every range empty.
 #[inline]
-fn spans<const N: usize>(len: u32, places: [(u32, usize); N]) -> Option<[Range<usize>; N]> {
+pub fn spans<const N: usize>(len: u32, places: [(u32, usize); N]) -> Option<[Range<usize>; N]> {
     let (len, mut mask) = (len as usize, usize::MAX);
     for (start, total) in places {
         mask = inlay_jit::confine(mask, start as usize + len, total + 1);

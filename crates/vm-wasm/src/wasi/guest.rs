@@ -3,13 +3,16 @@
 use alloc::vec::Vec;
 
 use super::Errno;
+use crate::store::spans;
 
 /// The guest's memory. Addresses and lengths are 64-bit, so sums of the guest's cannot wrap.
 pub struct Guest<'a>(pub &'a mut [u8]);
 
 impl Guest<'_> {
     pub fn bytes(&mut self, address: u64, len: u64) -> Result<&mut [u8], Errno> {
-        self.0.get_mut(address as usize..(address + len) as usize).ok_or(Errno::FAULT)
+        let [address, len] = [address, len].map(|it| u32::try_from(it).or(Err(Errno::FAULT)));
+        let [range] = spans(len?, [(address?, self.0.len())]).ok_or(Errno::FAULT)?;
+        Ok(&mut self.0[range])
     }
 
     /// The little-endian number in `len` bytes, which is at most eight.
