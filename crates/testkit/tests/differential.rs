@@ -36,7 +36,7 @@ fn hardened_code_keeps_meaning() {
 
 #[test]
 fn loops_keep_meaning_under_each_pass() {
-    let seeds = std::env::var("INLAY_SEEDS").map_or(300, |count| count.parse().unwrap());
+    let seeds = std::env::var("INLAY_SEEDS").map_or(1500, |count| count.parse().unwrap());
     let check = |seed| inlay_testkit::loops::check(&inlay_testkit::seeded_bytes(seed, 1000));
     let made: Vec<_> = (0..seeds).flat_map(check).collect();
     for &pass in Pass::ALL.iter().filter(|&&pass| pass != Pass::Objects) {

@@ -192,7 +192,7 @@ impl Cook<'_, '_, '_> {
     }
 
     fn condition(&mut self) -> Condition {
-        match self.dice.below(8) {
+        match self.dice.below(9) {
             0..4 => {
                 let trips = self.dice.pick(&[
                     self.trips + 1,
@@ -203,10 +203,17 @@ impl Cook<'_, '_, '_> {
                 ]);
                 self.comparison(trips)
             }
-            4 => {
-                let linear = self.linear();
-                let any = self.dice.bits(linear.outer.ty);
+            4 | 8 => {
+                let mut linear = self.linear();
+                let ty = linear.outer.ty;
+                let any = self.dice.bits(ty);
                 let bits = self.dice.pick(&[1, 2, u64::MAX, any]);
+                // The sum or difference comes to an edge on the way.
+                let edge = self.dice.pick(&[ty.sign_bit(), ty.sign_bit(), 0]);
+                let near = self.dice.pick(&[edge.wrapping_sub(bits), edge.wrapping_add(bits)]);
+                let trips = self.dice.pick(&[self.trips / 2, self.trips]);
+                let distance = near.wrapping_sub(self.value_after(linear, trips));
+                linear.outer.bits = linear.outer.bits.wrapping_add(distance) & ty.mask();
                 Condition::Overflows(self.dice.pick(Overflow::ALL), linear, bits)
             }
             5 | 6 => {
