@@ -104,11 +104,40 @@ public class ArrayLoops {
         return count;
     }
 
+    static final class Scale {
+        final int[] weights = {3, 5, 7};
+        int last, count;
+
+        long apply(int[][] points) {
+            long sum = 0;
+            for (int[] point : points) sum += point[0] * weights[0] + point[1] * weights[1] + point[2] * weights[2];
+            return sum;
+        }
+
+        void note(int value) {
+            last = value;
+            count++;
+        }
+
+        long noteAll(int[] values) {
+            count = 0;
+            for (int value : values) {
+                note(value);
+                note(value >> 1);
+                note(value >> 2);
+            }
+            return last + count;
+        }
+    }
+
     public static void main(String[] args) throws Exception {
         int[] a = ints(4000, 256), b = ints(4000, 256), c = new int[4000], counts = new int[256];
         int[] word = ints(200, 4), other = ints(200, 4), few = new int[300], many = ints(200_000, 100);
         double[][] grid = new double[60][60];
         Sparse sparse = new Sparse();
+        Scale scale = new Scale();
+        int[][] points = new int[1000][];
+        for (int i = 0; i < points.length; i++) points[i] = ints(3, 100);
         Harness.serve(switch (args[0]) {
             case "prefix" -> () -> prefixSums(a, c, 3999);
             case "histogram" -> () -> histogram(a, counts);
@@ -119,6 +148,8 @@ public class ArrayLoops {
             case "reverse" -> () -> reverse(a);
             case "interleave" -> () -> interleave(a, b, c);
             case "count" -> () -> countBelow(many, 50);
+            case "points" -> () -> scale.apply(points);
+            case "setters" -> () -> scale.noteAll(a);
             default -> throw new IllegalArgumentException(args[0]);
         });
     }

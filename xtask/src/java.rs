@@ -28,7 +28,7 @@ pub const LOOPS: [(&str, &str, &str); 2] = [
     (
         "ArrayLoops",
         "Array loops, µs",
-        "prefix histogram sort distance relax sparse reverse interleave count",
+        "prefix histogram sort distance relax sparse reverse interleave count points setters",
     ),
     (
         "ShortLived",

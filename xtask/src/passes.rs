@@ -12,8 +12,9 @@ use crate::java::{self, Jdk, LOOPS};
 use crate::report::{Column, table};
 use crate::shell::{Run, announce};
 
-const PASSES: &str =
-    "dead-stores bounds ranges objects selects rotate hoist peel predicate split unroll all";
+/// Several passes can remove one check, so each is measured on top of those before it.
+const JAVA: &str = "dead-stores selects objects ranges rotate hoist peel split predicate unroll";
+const WASM: &str = "bounds hoist split dead-stores selects ranges rotate peel unroll";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,8 +27,6 @@ pub struct Options {
     /// Measure WebAssembly with explicit bounds checks, and not the Java loops
     #[arg(long)]
     wasm: bool,
-    /// The optimisations to measure [default: each, and all together]
-    passes: Vec<String>,
 }
 
 /// The best time to run, and to compile one byte, of each program.
@@ -36,14 +35,10 @@ type Times = Vec<[f64; 2]>;
 /// `cargo xtask bench passes`.
 pub fn bench(options: &Options) -> Result<()> {
     let inlay = Inlay::release()?;
-    let mut passes: Vec<_> = options.passes.iter().map(String::as_str).collect();
-    if passes.is_empty() {
-        passes.extend(PASSES.split(' '));
-    }
     if options.wasm {
         let programs = corpus::programs(&LIBRARIES.map(String::from))?;
         let names: Vec<_> = programs.iter().map(|it| it.name.clone()).collect();
-        return compare(options, &passes, &names, |program, switches| {
+        return compare(options, WASM, &names, |program, switches| {
             let mut command = inlay.command("run", "explicit");
             let stats = Stats::of(
                 &command.args(switches).arg("--stats").arg(&programs[program].wasm).read()?,
@@ -54,7 +49,7 @@ pub fn bench(options: &Options) -> Result<()> {
     let jdk = Jdk::prepare()?;
     let (class_path, mut names) = java::build(&jdk)?;
     names.retain(|name| LOOPS.iter().any(|it| it.0 == java::program_of(name)));
-    compare(options, &passes, &names, |program, switches| {
+    compare(options, JAVA, &names, |program, switches| {
         let mut command: Command = inlay.start("java");
         command.envs(jdk.variables()).args(switches).args(["--stats", "-cp", &class_path]);
         let (_, run_ms, speed) =
@@ -63,18 +58,19 @@ pub fn bench(options: &Options) -> Result<()> {
     })
 }
 
-/// Times each program with every optimisation, and without each of `passes`.
+/// Times each program with no optimisation, and then with one more of `passes` at a time.
 fn compare(
     options: &Options,
-    passes: &[&str],
+    passes: &str,
     names: &[String],
     time: impl Fn(usize, &[&str]) -> Result<[f64; 2]>,
 ) -> Result<()> {
-    let others = |pass: &str| {
-        let kept = PASSES.split(' ').filter(|it| ![pass, "all"].contains(it) && pass != "all");
-        kept.flat_map(|it| ["--enable", it]).chain(["--disable", "all"]).collect::<Vec<_>>()
+    let mut passes: Vec<_> = passes.split(' ').collect();
+    let first = |count| {
+        let enabled = passes[..count].iter().flat_map(|&pass| ["--enable", pass]);
+        enabled.chain(["--disable", "all"]).collect::<Vec<_>>()
     };
-    let settings: Vec<_> = [""].iter().chain(passes).map(|pass| others(pass)).collect();
+    let settings: Vec<_> = (0..=passes.len()).map(first).collect();
     let mut best: Vec<Times> = vec![vec![[f64::INFINITY; 2]; names.len()]; settings.len()];
     for round in 1..=options.runs.get() {
         announce(format!("round {round} of {}", options.runs));
@@ -86,10 +82,13 @@ fn compare(
         }
     }
 
+    let last = passes.len();
+    passes.push("all together");
     let ratios = |pass: usize, figure: usize| {
-        best[pass + 1]
+        let (before, after) = if pass == last { (0, last) } else { (pass, pass + 1) };
+        best[before]
             .iter()
-            .zip(&best[0])
+            .zip(&best[after])
             .map(move |(without, with)| without[figure] / with[figure])
     };
     let mean =
@@ -103,6 +102,6 @@ fn compare(
         percent("Best speed-up, %", &|pass| ratios(pass, 0).fold(0.0, f64::max)),
         percent("Compile time, %", &|pass| mean(pass, 1).recip()),
     ];
-    print!("{}", table("Optimisation", passes, &columns.each_ref()));
+    print!("{}", table("Pass", &passes, &columns.each_ref()));
     Ok(())
 }

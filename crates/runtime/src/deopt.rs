@@ -62,7 +62,11 @@ impl<'a> Deopt<'a> {
     /// The frames, outermost first. They are stored innermost first, so `rev` is the quicker way.
     pub fn frames(&self) -> DeoptFrames<'_> {
         let rest = self.exit.frames.clone();
-        DeoptFrames { deopt: self, len: rest.clone().count(), rest }
+        DeoptFrames {
+            deopt: self,
+            len: rest.clone().take_while(|it| it.resume != Resume::Rebuild).count(),
+            rest,
+        }
     }
 
     /// Gives the bits of the results that the compiled function is to return. Any beyond those of
@@ -192,7 +196,7 @@ impl<M: CodeMemory> CodeCache<M> {
                 Deopt::newest(vm.thread()).expect("only a deoptimisation may call its stub");
             // SAFETY: it borrows only from its code's record, which is not freed while the frame is
             // on the stack, and the helper cannot keep it for longer.
-            let mut deopt = unsafe { core::mem::transmute::<Deopt<'_>, Deopt<'_>>(deopt) };
+            let deopt = unsafe { core::mem::transmute::<Deopt<'_>, Deopt<'_>>(deopt) };
             deopt.rebuild_objects(vm)?;
             helper(vm, deopt).map(drop)
         })

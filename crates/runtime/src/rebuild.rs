@@ -1,6 +1,6 @@
 //! Makes the objects that scalar replacement did without, before a VM sees the frames.
 //!
-//! An exit lists them ahead of its frames. Each has a word of the compiled frame, which is where every
+//! An exit lists them after its frames. Each has a word of the compiled frame, which is where every
 //! mention of it reads from. All are allocated before any field is stored, so cycles need no care.
 
 use inlay_codegen::metadata::{Located, Location, Values};
@@ -36,11 +36,9 @@ impl Rebuilt<'_> {
 }
 
 impl Deopt<'_> {
-    /// Rebuilds every object, and leaves only the VM's own frames in the exit.
     #[inline]
-    pub(crate) fn rebuild_objects(&mut self, vm: &mut impl VmContext) -> Result<(), Thrown> {
-        let count = self.objects().count();
-        if count == 0 {
+    pub(crate) fn rebuild_objects(&self, vm: &mut impl VmContext) -> Result<(), Thrown> {
+        if self.objects().next().is_none() {
             return Ok(());
         }
         // SAFETY: here and below, each word is a slot of the frame that waits for this helper.
@@ -62,13 +60,12 @@ impl Deopt<'_> {
                 }
             }
         }
-        self.exit.frames.nth(count - 1);
         Ok(())
     }
 
     fn objects(&self) -> impl Iterator<Item = Rebuilt<'_>> {
-        self.exit.frames.clone().map_while(|frame| {
-            let own = frame.locals.clone().next().filter(|_| frame.resume == Resume::Rebuild)??;
+        self.exit.frames.clone().filter(|it| it.resume == Resume::Rebuild).filter_map(|frame| {
+            let own = frame.locals.clone().next()??;
             let Location::Stack(offset) = own.location else { return None };
             let kind = u64::from(frame.pos) << 32 | u64::from(frame.method);
             Some(Rebuilt { kind, deopt: self, word: self.frame.word(offset), fields: frame.stack })

@@ -1,7 +1,7 @@
 //! Writing the metadata, once every label has its offset.
 
-use inlay_base::{Result, Vec};
-use inlay_ir::{State, Type};
+use inlay_base::{Result, Span, Vec};
+use inlay_ir::{Resume, State, Type};
 
 use super::Writer;
 use super::sites::Site;
@@ -21,7 +21,7 @@ pub struct Description {
     results: Vec<(Type, Reg)>,
     slots: Vec<u32>,
     values: Vec<Option<Located>>,
-    states: Vec<State>,
+    states: Vec<(State, Span)>,
 }
 
 impl<T: Target> Writer<'_, T> {
@@ -118,11 +118,21 @@ impl<T: Target> Writer<'_, T> {
             Some(Located { ty, location })
         }))?;
         d.states.clear();
-        d.states.extend(self.body.state_chain(inst.state(self.body)))?;
-        let mut inner = &*d.values;
-        while let Some(state) = d.states.pop() {
-            let data = &self.body.states[state];
-            let own = inner.split_off(inner.len() - data.values.len()..).unwrap_or_default();
+        let mut end = 0;
+        d.states.extend(self.body.state_chain(inst.state(self.body)).map(|state| {
+            let start = end;
+            end += self.body.states[state].values.len();
+            (state, Span::new(start, end))
+        }))?;
+        // Objects change less from exit to exit than the innermost frame does, so they go outermost,
+        // where they can be shared.
+        let is_object = |it: &&(State, Span)| self.body.states[it.0].resume == Resume::Rebuild;
+        let objects = d.states.iter().take_while(is_object).count();
+        d.states.reverse();
+        let frames = d.states.len() - objects;
+        for place in (frames..d.states.len()).chain(0..frames) {
+            let (state, values) = d.states[place];
+            let (data, own) = (&self.body.states[state], &d.values[values.range()]);
             let (locals, stack) = own.split_at(data.locals as usize);
             let frame = FrameEntry {
                 method: data.method,
@@ -131,7 +141,7 @@ impl<T: Target> Writer<'_, T> {
                 locals,
                 stack,
             };
-            if d.states.is_empty() {
+            if place + 1 == frames {
                 let offset = self.e.asm.offset_of(site.returns_to);
                 d.writer.exit(offset, self.body.insts[inst.origin].reason(), frame)?;
             } else {

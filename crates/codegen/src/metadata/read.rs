@@ -169,7 +169,7 @@ pub struct Exit<'a> {
     pub frames: Frames<'a>,
 }
 
-/// The frames of an exit, innermost first.
+/// The frames of an exit, innermost first, and then the objects to rebuild.
 #[derive(Clone, Debug)]
 pub struct Frames<'a> {
     next: Option<Progress<'a>>,
