@@ -204,7 +204,7 @@ impl Escape {
         let named = [self.named(a, user), self.named(b, user), self.named(c, user)];
         match inst.op {
             Opcode::Load | Opcode::Store if named[0] != Object::NONE && user == Object::NONE => {
-                self.access(graph, (block, value), inst, named)?
+                self.access(body, graph, (block, value), named)?
             }
             // A new object differs from every other, whatever that is. A box may not.
             Opcode::ICmp => self.escaped |= (only(named[0]) | only(named[1])) & self.boxes,
@@ -227,11 +227,12 @@ impl Escape {
 
     fn access(
         &mut self,
+        body: &Body,
         graph: &Graph,
         (block, value): (Block, Value),
-        inst: &Inst,
         [object, _, stored]: [Object; 3],
     ) -> Step {
+        let inst = &body.insts[value];
         let Some(id) = self.exact_field(object, inst)? else {
             self.escaped |= only(object) | only(stored);
             return Ok(());
@@ -242,6 +243,10 @@ impl Escape {
         let runs_once = head.is_none_or(|head| head <= self.objects[object].blocks[0]);
         match inst.op {
             Opcode::Store if !field.is_used && runs_once => {
+                // A constructor's null changes nothing, so the field can still take an object.
+                if body.constant(inst.args[2]) == Some(0) {
+                    return Ok(());
+                }
                 (field.held, field.store, field.stored_in) = (stored, value, block);
                 self.objects[object].holds |= only(stored);
             }
