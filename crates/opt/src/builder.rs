@@ -42,6 +42,7 @@ pub(crate) struct Facts {
 /// use inlay_ir::{IntCond, Signature, Type::I64};
 ///
 /// let mut b = inlay_opt::Builder::new();
+/// # b.set_passes(inlay_opt::Passes::NONE);
 /// b.begin(Signature::c(&[I64], &[I64]));
 /// let (n, product) = (b.var(I64), b.var(I64));
 /// let one = b.i64(1);
@@ -63,6 +64,7 @@ pub(crate) struct Facts {
 /// b.ret(&[result]);
 /// let factorial = b.finish()?;
 /// assert_eq!(factorial.results[..], [I64]);
+/// # assert_eq!(factorial.blocks.len(), 4);
 /// # Ok::<(), inlay_base::Error>(())
 /// ```
 pub struct Builder {
@@ -158,7 +160,8 @@ impl Builder {
         });
     }
 
-    /// Completes the function and runs the [passes](Self::set_passes), or reports the first error since [`begin`](Self::begin).
+    /// Completes the function and runs the [passes](Self::set_passes), or reports the first error
+    /// since [`begin`](Self::begin).
     pub fn finish(&mut self) -> Result<&Function> {
         self.attempt((), |b| b.complete().and_then(|()| b.run_passes()));
         self.forget();

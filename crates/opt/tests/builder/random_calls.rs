@@ -9,7 +9,7 @@ use inlay_ir::{
     Access, AliasClass, CallConv, FloatCond, Function, IntCond, Opcode, Overflow, Pin, Signature,
     Slot, Symbol, TrapCode, Type, Value,
 };
-use inlay_opt::{Address, Builder, Callee, Label, Var};
+use inlay_opt::{Address, Builder, Callee, Label, Passes, Var};
 
 use crate::verify;
 
@@ -183,6 +183,8 @@ fn play<'a>(b: &'a mut Builder, script: &[u64]) -> Result<(&'a Function, bool)> 
 #[test]
 fn whatever_is_accepted_is_valid() {
     let (mut b, mut copier) = (Builder::new(), Builder::new());
+    let mut plain = Builder::new();
+    plain.set_passes(Passes::NONE);
     let (mut refused, mut blocks, mut params) = (0, 0, 0);
     for seed in 0..300 {
         let (mut rng, mut script) = (Rng::with_seed(seed), Vec::new());
@@ -203,8 +205,10 @@ fn whatever_is_accepted_is_valid() {
         let (function, _) = play(&mut b, &script).unwrap();
         assert_eq!(play(&mut Builder::new(), &script), Ok((function, true)), "seed {seed}");
         verify(copier.optimize(function).unwrap_or_else(|error| panic!("{error}\n{function}")));
+        // Counted before the passes remove any, to show that the scripts have control flow.
+        let (function, _) = play(&mut plain, &script).unwrap();
         blocks += function.blocks.len();
         params += crate::count(function, Opcode::Param);
     }
-    assert!(refused > 10_000 && blocks > 2000 && params > 50, "{refused} {blocks} {params}");
+    assert!(refused > 10_000 && blocks > 3000 && params > 100, "{refused} {blocks} {params}");
 }
