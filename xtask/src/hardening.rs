@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::bench::Stats;
 use crate::corpus::{self, Program, same_output};
 use crate::inlay::Inlay;
+use crate::report::geometric_mean;
 use crate::shell::{Run, announce};
 
 /// The corpus has floats, so it cannot do without vector registers.
@@ -71,8 +72,8 @@ pub fn bench(options: &Options) -> Result<()> {
     for (index, row) in ROWS.iter().enumerate().skip(1) {
         let ratios =
             |figure: usize| best.iter().map(move |rows| rows[index][figure] / rows[0][figure]);
-        let [run, size, compile] = [0, 1, 2]
-            .map(|figure| (ratios(figure).map(f64::ln).sum::<f64>() / best.len() as f64).exp());
+        let [run, size, compile] =
+            [0, 1, 2].map(|figure| geometric_mean(ratios(figure)).unwrap_or(f64::NAN));
         let worst = ratios(0).fold(0.0, f64::max);
         println!("| `{row}` | {run:.2}x | {worst:.2}x | {size:.2}x | {compile:.2}x |");
     }

@@ -9,7 +9,7 @@ use crate::bench::Stats;
 use crate::corpus::{self, LIBRARIES};
 use crate::inlay::Inlay;
 use crate::java::{self, Jdk, LOOPS};
-use crate::report::{Column, table};
+use crate::report::{Column, geometric_mean, table};
 use crate::shell::{Run, announce};
 
 /// Several passes can remove one check, so each is measured on top of those before it.
@@ -91,8 +91,7 @@ fn compare(
             .zip(&best[after])
             .map(move |(without, with)| without[figure] / with[figure])
     };
-    let mean =
-        |pass, figure| (ratios(pass, figure).map(f64::ln).sum::<f64>() / names.len() as f64).exp();
+    let mean = |pass, figure| geometric_mean(ratios(pass, figure)).unwrap_or(f64::NAN);
     let rows: Vec<_> = (0..passes.len()).collect();
     let percent = |title, ratio: &dyn Fn(usize) -> f64| {
         Column::new(title, &rows, |&pass| Some(100.0 * (ratio(pass) - 1.0)))

@@ -46,20 +46,22 @@ impl Column {
         Self { title: format!("{} / {}", self.title, other.title), values, is_ratio: true }
     }
 
-    fn geometric_mean(&self) -> Option<f64> {
-        let logarithms: Vec<_> = self.values.iter().flatten().map(|value| value.ln()).collect();
-        let mean = logarithms.iter().sum::<f64>() / logarithms.len() as f64;
-        (!logarithms.is_empty()).then_some(mean.exp())
-    }
-
     fn cells(&self) -> Vec<String> {
         let digits = if self.is_ratio { 2 } else { 1 };
         let cell =
             |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.digits$}"));
-        let mean = if self.is_ratio { cell(self.geometric_mean()) } else { String::new() };
+        let mean = geometric_mean(self.values.iter().flatten().copied());
+        let mean = if self.is_ratio { cell(mean) } else { String::new() };
         let values = self.values.iter().copied().map(cell);
         once(self.title.clone()).chain(values).chain([mean]).collect()
     }
+}
+
+/// No ratios have no mean.
+pub fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<f64> {
+    let logarithms: Vec<_> = ratios.map(f64::ln).collect();
+    let mean = logarithms.iter().sum::<f64>() / logarithms.len() as f64;
+    (!logarithms.is_empty()).then_some(mean.exp())
 }
 
 /// Every table. The table programs stand apart, so that they flatter no other mean.

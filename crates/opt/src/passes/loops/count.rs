@@ -33,10 +33,9 @@ impl Test {
         let (body, condition) = (c.body, c.body.insts[at].args[0]);
         let inst = &body.insts[condition];
         let [a, b, _] = inst.args;
-        let is_fixed = |value| c.linear(value).is_some_and(|it| it.stride == 0);
         let (value, cond, limit) = match inst.op {
-            Opcode::ICmp if is_fixed(b) => (a, inst.int_cond(), Limit::Value(b)),
-            Opcode::ICmp if is_fixed(a) => (b, inst.int_cond().swapped(), Limit::Value(a)),
+            Opcode::ICmp if c.is_invariant(b) => (a, inst.int_cond(), Limit::Value(b)),
+            Opcode::ICmp if c.is_invariant(a) => (b, inst.int_cond().swapped(), Limit::Value(a)),
             Opcode::Overflows => {
                 let (ty, bits) = (body.ty(a), body.constant(b)?);
                 let (is_negative, least) = (ty.signed(bits) < 0, ty.sign_bit());

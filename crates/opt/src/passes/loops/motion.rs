@@ -90,7 +90,7 @@ impl Classifier<'_> {
         }
     }
 
-    fn is_invariant(&self, value: Value) -> bool {
+    pub fn is_invariant(&self, value: Value) -> bool {
         self.linear(value).is_some_and(|linear| linear.stride == 0)
     }
 

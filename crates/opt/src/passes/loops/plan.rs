@@ -85,16 +85,14 @@ impl LoopPass {
         let rotates = survey.can_rotate && gate.admits(Pass::Rotate);
         let mut ahead = Ahead { peels: false, rotates, hoists: gate.allows(Pass::Hoist) };
         let saved = c.classify(ahead, pressure)?;
-        let mut hoisted = c.hoisted();
         if ahead.hoists && is_looping && pays(size, 1, *room) && gate.allows(Pass::Peel) {
             let more = c.classify(Ahead { peels: true, ..ahead }, pressure)?.saturating_sub(saved);
             ahead.peels = more >= 2 && pays(more, 1, *room) && gate.admits(Pass::Peel);
             if !ahead.peels {
                 c.classify(ahead, pressure)?;
             }
-            hoisted = c.hoisted();
         }
-        if !ahead.peels && ahead.hoists && !(hoisted > 0 && gate.admits(Pass::Hoist)) {
+        if !ahead.peels && ahead.hoists && !(c.hoisted() > 0 && gate.admits(Pass::Hoist)) {
             ahead.hoists = false;
             c.classify(ahead, pressure)?;
         }
