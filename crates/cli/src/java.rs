@@ -1,5 +1,7 @@
 //! Runs Java programs, and compiles whole jars.
 
+#![expect(unsafe_code)]
+
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -247,10 +249,11 @@ pub fn compile_world(options: &WorldOptions) -> Outcome {
             Event::Compiled { .. } => {}
         };
         let harden = options.vm.harden.clone().repeatable();
-        let Finished { outcome, stats } = match options.target {
+        // SAFETY: the JDK is the one that the user has installed or named.
+        let Finished { outcome, stats } = unsafe { match options.target {
             Arch::X86_64 => inlay_vm_java::compile_world(config, &options.jar, harden.apply(X86_64::default()), range, report),
             Arch::Aarch64 => inlay_vm_java::compile_world(config, &options.jar, harden.apply(Aarch64::default()), range, report),
-        };
+        } };
         let (compiled, failed) = (stats.compiled, stats.failed);
         let outcome = outcome.map(|()| {
             let summary = format_args!("{classes} classes, {skipped} skipped; {compiled} methods compiled, {failed} failed\n");

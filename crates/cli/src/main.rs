@@ -1,5 +1,7 @@
 //! The `inlay` command. `docs/cli.md` is its manual.
 
+#![deny(unsafe_code)]
+
 mod audit;
 mod compile;
 mod debuggers;

@@ -1,5 +1,7 @@
 //! Separately compiled tutorial modules.
 
+#![expect(unsafe_code)]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -1,5 +1,7 @@
 //! Runs compiled text IR. It can touch any address, so every fault in it becomes an error.
 
+#![expect(unsafe_code)]
+
 use std::error::Error;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};

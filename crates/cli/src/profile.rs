@@ -1,5 +1,7 @@
 //! Profile files: `--profile`, `--record` and the `profile` command.
 
+#![expect(unsafe_code)]
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};

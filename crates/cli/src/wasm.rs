@@ -1,5 +1,7 @@
 //! Runs WebAssembly programs and scripts.
 
+#![expect(unsafe_code)]
+
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;

@@ -30,11 +30,16 @@ impl Entry {
     /// If either slice is shorter than the signature says.
     ///
     /// # Safety
-    /// - The function must have this signature, and the code must be sound to run.
+    /// - The function must have this signature, and the code must be sound to run. Its
+    ///   [`Code`](inlay_codegen::Code) must be as the compiler made it, since the runtime reads and
+    ///   writes the stack where the metadata says.
+    /// - The code and the stubs must be for a target that passes [`check_host`](crate::check_host).
     /// - It, and each function that it calls in the `fast` convention, must be installed in the
     ///   cache of this entry and of the thread, and must have been compiled with safepoints and with
     ///   as many pins. The cache must outlive the call.
     /// - Each helper that they call must take a `V`, and agree with the call on its results.
+    /// - All that safe code hands to the compiled code must be fit for it: the results of helpers and
+    ///   of deoptimisations, pins, updated roots, and the objects of [`VmContext::allocate`].
     /// - Until the call ends, `vm` must keep the same thread and the code must leave `P0` alone. A
     ///   [`Catch`](crate::Catch) may end it early, but not past a helper.
     #[inline]

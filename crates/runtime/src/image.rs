@@ -14,6 +14,9 @@ use crate::{Host, InstallError};
 /// Half the shortest reach of a call, which leaves the other half for veneers.
 const SECTION_BYTES: usize = 1 << 26;
 
+/// The most that a relocation changes on any target.
+const RELOC_BYTES: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
 struct Link {
     reloc: Reloc,
@@ -185,11 +188,16 @@ fn fit(len: usize) -> Result<u32, InstallError> {
 /// The fields of [`Code`] are public, so nothing is taken on trust.
 fn check(code: &Code) -> Result<(), &'static str> {
     let inside = |offset: u32| (offset as usize) < code.bytes.len();
+    // One that ran over the end would change the next function.
+    let is_whole = |reloc: &Reloc| {
+        let left = code.bytes.len().saturating_sub(reloc.offset as usize);
+        [0; RELOC_BYTES].get_mut(..left).is_none_or(|place| Host::patch(reloc.kind, place, 0, 0))
+    };
     if code.bytes.is_empty() {
         Err("it is empty")
     } else if !code.align.is_power_of_two() || code.align > Code::MAX_ALIGN {
         Err("its alignment is not a power of two up to the maximum")
-    } else if !code.relocs.iter().all(|reloc| inside(reloc.offset)) {
+    } else if !code.relocs.iter().all(is_whole) {
         Err("a relocation lies outside it")
     } else if !code.traps.is_sorted_by_key(|site| site.offset) {
         Err("its trap sites are out of order")

@@ -28,6 +28,7 @@ mod local_catch;
 mod memory;
 mod rebuild;
 mod space;
+mod suitable;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod system;
 mod thread;
@@ -48,6 +49,7 @@ pub use local_catch::{catch_traps, trap_handler};
 pub use memory::{Chunk, CodeMemory, Patch};
 pub use rebuild::Rebuilt;
 pub use space::{CodeSpace, Installed};
+pub use suitable::check_host;
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub use system::{SingleThreadMemory, SystemMemory};
 pub use thread::{Thread, VmContext};

@@ -13,6 +13,12 @@ pub struct Patch<'a> {
     pub bytes: &'a [u8],
 }
 
+impl Patch<'_> {
+    pub(crate) fn is_one_store(&self) -> bool {
+        matches!((self.bytes.len(), self.offset % 4), (1, _) | (4, 0))
+    }
+}
+
 /// A range of memory for code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Chunk {

@@ -7,7 +7,7 @@ use inlay_codegen::metadata::{Located, Location, Values};
 use inlay_codegen::reg::RegSet;
 use inlay_ir::{Resume, Type};
 
-use crate::walk::register;
+use crate::walk::{self, register};
 use crate::{Deopt, Thrown, VmContext};
 
 /// An object that a VM is asked to make, by [`VmContext::allocate`].
@@ -53,7 +53,8 @@ impl Deopt<'_> {
 
         for object in self.objects() {
             for [offset, bytes, bits] in object.fields() {
-                // SAFETY: compiled code would have made this very store to the new object.
+                // SAFETY: compiled code would have made this very store, and the caller of
+                // `Entry::call` vouches for the object that the VM has given.
                 unsafe {
                     let field = object.word.read().wrapping_add(offset as i32 as u64) as *mut u8;
                     field.copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), bytes as usize);
@@ -82,7 +83,7 @@ impl Deopt<'_> {
         const WINDOW: u32 = u128::BITS;
         let mut update = |place: *mut u64| {
             // SAFETY: the place is a word of the live frame, or of its dump.
-            unsafe { visit(&mut *place) }
+            unsafe { walk::update(place, visit) }
         };
         let (mut registers, mut next) = (RegSet::EMPTY, Some(0));
         while let Some(first) = next.take() {

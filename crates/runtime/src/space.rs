@@ -39,8 +39,9 @@ impl Installed {
     /// The function at `offset`: zero for a single one, or what [`Image::append`] returned.
     ///
     /// # Safety
-    /// `F` must be an `extern` function pointer with the function's signature and convention. Calls
-    /// run whatever the code says, and must end before it is freed or its space is dropped.
+    /// `F` must be an `extern` function pointer with the function's signature and convention, and the
+    /// code must be for a target that passes [`check_host`](crate::check_host). Calls run whatever
+    /// the code says, and must end before it is freed or its space is dropped.
     pub unsafe fn function<F: Copy>(&self, offset: u32) -> F {
         const { assert!(size_of::<F>() == size_of::<usize>(), "not a function pointer") };
         let entry = (self.address + offset as usize) as *const u8;

@@ -23,7 +23,8 @@ pub trait VmContext {
     /// for what the collector needs to walk it.
     ///
     /// This may collect, but must not run compiled code. If it throws, the exception leaves the whole
-    /// compiled function.
+    /// compiled function, since no frame can resume without its objects. So keep some room beyond the
+    /// heap's limit for this alone: the next ordinary allocation then fails where handlers apply.
     fn allocate(&mut self, object: &Rebuilt<'_>) -> Result<u64, Thrown> {
         panic!("the VM marks its allocations, but cannot make one of kind {}", object.kind)
     }
@@ -110,6 +111,8 @@ impl Thread {
     /// From now on the thread must not call code whose invalidation has been announced, except from
     /// code that refers to it by symbol. So its address must be gone from the VM's tables, and no
     /// frame on this stack, compiled or not, may be about to call an address that it read earlier.
+    /// The optimiser reuses a load across a call that is said not to write it, so a call that leads
+    /// here must count as writing those tables and the dispatch caches.
     pub unsafe fn report(&mut self) {
         let now = self.common.clock.tick();
         self.segments().flatten().for_each(|frame| frame.record.used_at(now));

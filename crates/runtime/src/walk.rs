@@ -144,17 +144,27 @@ pub(crate) unsafe fn roots(segment: Segment<'_>, visit: &mut impl FnMut(&mut u64
         let references = frame.site.references;
         let registers = references.registers.iter().map(|reg| places[usize::from(reg.number())]);
         for place in registers.chain(references.slots().map(|offset| frame.word(offset))) {
-            // SAFETY: the place is a word of a live frame. `visit` gets a copy, because it could read
-            // the same word through a `Deopt`.
-            unsafe {
-                let mut reference = place.read();
-                visit(&mut reference);
-                place.write(reference);
-            }
+            // SAFETY: the place is a word of a live frame.
+            unsafe { update(place, visit) };
         }
         for (reg, offset) in frame.layout.saved().filter(|(reg, _)| !reg.is_float()) {
             places[usize::from(reg.number())] = frame.word(offset);
         }
+    }
+}
+
+/// Lets `visit` change a root. It gets a copy, because it could read the same word through a `Deopt`
+/// or a `Rebuilt`.
+///
+/// # Safety
+/// The place must be valid for reads and writes.
+#[inline(always)]
+pub(crate) unsafe fn update(place: *mut u64, visit: &mut (impl FnMut(&mut u64) + ?Sized)) {
+    // SAFETY: the caller guarantees it.
+    unsafe {
+        let mut reference = place.read();
+        visit(&mut reference);
+        place.write(reference);
     }
 }
 

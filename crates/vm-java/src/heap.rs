@@ -35,7 +35,10 @@ pub struct Heap {
 impl Heap {
     pub fn new(size: usize) -> std::result::Result<Self, Error> {
         let space = || {
-            Ok(Region { size: size & !7, ..Region::reserve(size + SMALL)?.prefer_large_pages() })
+            Ok(Region {
+                size: size & !7,
+                ..Region::reserve(size.saturating_add(SMALL))?.prefer_large_pages()
+            })
         };
         let spaces = [space()?, space()?];
         Ok(Self {

@@ -1,5 +1,7 @@
 //! Starts the class library, and runs a program's `main`.
 
+#![expect(unsafe_code)]
+
 use noak::AccessFlags;
 
 use crate::error::{Abrupt, Error, Result};

@@ -15,6 +15,8 @@
 //! There is no bytecode verifier, so it is for trusted programs only. A VM's classes and heap last
 //! until the process ends.
 
+#![deny(unsafe_code)]
+
 mod class;
 mod code;
 mod early;

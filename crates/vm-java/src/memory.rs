@@ -9,6 +9,8 @@
 //!
 //! The accessors here trust their offsets, as the VM trusts its program.
 
+#![expect(unsafe_code)]
+
 use std::cell::Cell;
 use std::ptr::null_mut;
 

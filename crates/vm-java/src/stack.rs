@@ -3,6 +3,8 @@
 //! A Java call is a call on the machine's stack, whether it is interpreted or compiled. The
 //! interpreter's registers lie in a stack of their own.
 
+#![expect(unsafe_code)]
+
 use std::cell::Cell;
 use std::ptr::null;
 

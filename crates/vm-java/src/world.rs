@@ -46,7 +46,13 @@ pub enum Event<'a> {
 
 /// Compiles, for `target`, the classes of `jar` whose numbers are in `range`. The jar may also be a
 /// jmod or a folder, and comes first on the class path.
-pub fn compile_world<T: Target + Send>(
+///
+/// # Safety
+///
+/// No bytecode runs, but the VM makes strings and mirrors in raw memory, as the classes of
+/// [`Config::jdk`] lay them out. So that must be a real JDK.
+#[expect(unsafe_code)]
+pub unsafe fn compile_world<T: Target + Send>(
     mut config: Config,
     jar: &Path,
     target: T,

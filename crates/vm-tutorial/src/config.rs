@@ -35,7 +35,7 @@ pub struct Config<'a> {
     pub stack_bytes: usize,
     /// The most that each of the heap's two spaces may take; by default 256 MiB.
     pub heap_bytes: usize,
-    /// The machine to compile for.
+    /// The machine to compile for. If its code could not run here, the program is interpreted.
     pub target: Host,
     /// The largest method to compile. A larger one stays in the interpreter.
     pub limits: Limits,

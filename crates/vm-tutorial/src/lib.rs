@@ -11,6 +11,7 @@
 //! ```
 
 #![no_std]
+#![deny(unsafe_code)]
 
 extern crate alloc;
 #[cfg(feature = "std")]

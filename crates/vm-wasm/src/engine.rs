@@ -1,6 +1,9 @@
 //! The choices and the platform that modules and stores share.
 
+#![expect(unsafe_code)]
+
 use alloc::boxed::Box;
+use alloc::string::ToString;
 use alloc::sync::Arc;
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -10,6 +13,9 @@ use inlay_jit::{CodeMemory, Host, Pass, Passes, Pin, Settings, StackLimit, Symbo
 use crate::module::layout;
 use crate::store::Builtin;
 use crate::{Error, Result};
+
+/// The symbols below this are for functions and built-ins, and the rest are for thunks.
+const OWN_SYMBOLS: u32 = 1 << 31;
 
 /// How accesses are kept within a memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +109,8 @@ impl Config {
 /// What an engine needs from the system that it runs on.
 ///
 /// # Safety
-/// The stack must be usable down to [`Self::stack_floor`].
+/// The stack must be usable down to [`Self::stack_floor`], and each [`Self::thunk`] must do what the
+/// environment expects of it.
 pub unsafe trait Platform: Send + Sync {
     /// A source of memory for the code of one module.
     fn code_memory(&self) -> Box<dyn CodeMemory + Send + Sync>;
@@ -135,8 +142,10 @@ impl Engine {
         Self::with_platform(config, crate::os::Linux)
     }
 
-    /// An engine on any platform.
+    /// An engine on any platform. A [`Config::target`] whose code could not run here is refused.
     pub fn with_platform(config: Config, platform: impl Platform + 'static) -> Result<Self> {
+        inlay_jit::check_host(&config.target, OWN_SYMBOLS)
+            .map_err(|error| Error::Usage(error.to_string()))?;
         if config.uses_signals() {
             #[cfg(not(feature = "std"))]
             return Err(Error::usage("guard pages need the `std` feature"));
@@ -162,7 +171,7 @@ impl Engine {
 
     /// Sets aside `count` symbols that no other module has, and returns how many came before.
     pub(crate) fn reserve_symbols(&self, count: u32) -> Result<u32> {
-        let add = |used: u32| used.checked_add(count).filter(|&total| total < 1 << 31);
+        let add = |used: u32| used.checked_add(count).filter(|&total| total < OWN_SYMBOLS);
         let first = self.0.next_symbol.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
         first.map_err(|_| Error::Resources("the engine has interpreted 2^31 functions".into()))
     }

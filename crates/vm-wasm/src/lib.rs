@@ -35,6 +35,7 @@
 //! | `store` | off | `store` and `Module::load`, for modules that are compiled ahead of time |
 
 #![no_std]
+#![deny(unsafe_code)]
 
 extern crate alloc;
 #[cfg(feature = "std")]

@@ -1,5 +1,7 @@
 //! What a runtime needs of the processor that it runs on.
 
+#![expect(unsafe_code)]
+
 use core::arch::asm;
 
 use crate::cache::{Step, publish};
@@ -11,6 +13,12 @@ pub const COHERENT_CACHES: bool = false;
 /// The target with every extension that this processor and its operating system support.
 pub fn detect() -> Aarch64 {
     Aarch64::new(if cfg!(target_feature = "neon") { Features::SIMD } else { Features::empty() })
+}
+
+/// Whether it is sound to run code that has these features. It always is, since an instruction that
+/// is missing or turned off faults.
+pub fn may_use(_: Features) -> bool {
+    true
 }
 
 /// Lets this core run, at `run`, the `len` bytes just stored at `write`. Every other core must

@@ -1,6 +1,7 @@
 //! The AArch64 back end.
 
 #![cfg_attr(not(test), no_std)]
+#![deny(unsafe_code)]
 
 mod atomic;
 mod branch;

@@ -1,5 +1,7 @@
 //! What a runtime needs of the processor that it runs on.
 
+#![expect(unsafe_code)]
+
 use core::arch::asm;
 use core::arch::x86_64::{__cpuid, __cpuid_count};
 use core::sync::atomic::{Ordering, compiler_fence};
@@ -33,6 +35,12 @@ pub fn detect() -> X86_64 {
     features.set(Features::BMI2, bit(structured, 8));
     features.set(Features::LZCNT, bit(extended, 5));
     X86_64::new(features)
+}
+
+/// Whether it is sound to run code that has these features. A processor without `lzcnt` or `tzcnt`
+/// does not fault, but gives another result.
+pub fn may_use(features: Features) -> bool {
+    detect().features.contains(features)
 }
 
 /// Lets this core run, at `run`, the bytes just stored at `write`. Every other core must

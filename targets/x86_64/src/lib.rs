@@ -1,6 +1,7 @@
 //! The x86-64 back end.
 
 #![no_std]
+#![deny(unsafe_code)]
 
 mod encode;
 mod features;

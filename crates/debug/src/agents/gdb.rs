@@ -49,8 +49,10 @@ extern "C" fn notify() {
     std::hint::black_box(&DESCRIPTOR);
 }
 
+type Entries = BTreeMap<usize, Arc<Entry>>;
+
 /// Owns each entry of the list, by the address of its code. The list changes only under its lock.
-static ENTRIES: Mutex<BTreeMap<usize, Arc<Entry>>> = Mutex::new(BTreeMap::new());
+static ENTRIES: Mutex<Entries> = Mutex::new(BTreeMap::new());
 
 /// Gives GDB the names, lines, inlined frames and unwind tables of code, whether it is attached now
 /// or later.
@@ -59,11 +61,11 @@ pub struct Gdb;
 
 impl Debugger for Gdb {
     fn installed(&self, address: usize, functions: &[Placed<'_>], sources: &dyn Sources) {
-        self.freed(address);
-        let Ok(mut file) = symbol_file(&Host::default(), address as u64, functions, sources) else {
-            return;
-        };
+        let file = symbol_file(&Host::default(), address as u64, functions, sources);
+        // One hold of the lock covers both steps, or an entry could be dropped while it is listed.
         let mut entries = lock(&ENTRIES);
+        remove(&mut entries, address);
+        let Ok(mut file) = file else { return };
         let next = DESCRIPTOR.first.load(SeqCst);
         let entry = Arc::new(Entry {
             next: next.into(),
@@ -83,17 +85,20 @@ impl Debugger for Gdb {
     }
 
     fn freed(&self, address: usize) {
-        let mut entries = lock(&ENTRIES);
-        let Some(entry) = entries.remove(&address) else { return };
-        let (previous, next) = (entry.previous.load(SeqCst), entry.next.load(SeqCst));
-        // SAFETY: `ENTRIES` keeps each entry of the list alive.
-        let (before, after) = unsafe { (previous.as_ref(), next.as_ref()) };
-        before.map_or(&DESCRIPTOR.first, |before| &before.next).store(next, SeqCst);
-        if let Some(after) = after {
-            after.previous.store(previous, SeqCst);
-        }
-        announce(UNREGISTER, &entry);
+        remove(&mut lock(&ENTRIES), address);
     }
+}
+
+fn remove(entries: &mut Entries, address: usize) {
+    let Some(entry) = entries.remove(&address) else { return };
+    let (previous, next) = (entry.previous.load(SeqCst), entry.next.load(SeqCst));
+    // SAFETY: `ENTRIES` keeps each entry of the list alive.
+    let (before, after) = unsafe { (previous.as_ref(), next.as_ref()) };
+    before.map_or(&DESCRIPTOR.first, |before| &before.next).store(next, SeqCst);
+    if let Some(after) = after {
+        after.previous.store(previous, SeqCst);
+    }
+    announce(UNREGISTER, &entry);
 }
 
 fn announce(action: u32, entry: &Entry) {

@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code)]
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Mutex;
 use std::vec::Vec;
 
@@ -20,7 +20,19 @@ static TABLES: Mutex<BTreeMap<usize, Vec<u8>>> = Mutex::new(BTreeMap::new());
 
 /// Gives unwind tables to `libgcc`, so that the process's own backtraces pass through compiled code.
 #[derive(Clone, Copy, Debug)]
-pub struct Unwinder;
+pub struct Unwinder(());
+
+impl Unwinder {
+    /// The debugger.
+    ///
+    /// # Safety
+    /// Every panic in the process believes these tables. So what this is told must be true: each
+    /// function is as the compiler made it, and lies at its address until this hears that it is
+    /// freed. A `CodeCache` that has it from the start sees to the addresses.
+    pub const unsafe fn new() -> Self {
+        Self(())
+    }
+}
 
 impl Debugger for Unwinder {
     fn installed(&self, address: usize, functions: &[Placed<'_>], _: &dyn Sources) {
@@ -28,10 +40,11 @@ impl Debugger for Unwinder {
         // Some releases of `libgcc` abort on a table with no function.
         if functions.iter().any(|(_, routine)| !routine.code.unwind.is_empty())
             && let Ok(table) = eh_frame(&Host::default(), address as u64, functions)
+            && let Entry::Vacant(place) = lock(&TABLES).entry(address)
         {
-            let mut tables = lock(&TABLES);
-            // SAFETY: the table is well formed, and stays where it is until it is deregistered.
-            unsafe { __register_frame(tables.entry(address).or_insert(table).as_ptr()) };
+            // SAFETY: the caller of `new` vouches for the table, which stays where it is until it is
+            // deregistered.
+            unsafe { __register_frame(place.insert(table).as_ptr()) };
         }
     }
 

@@ -1,5 +1,6 @@
 //! The tools, without a VM. Those that need GDB, perf or a linker are tested through the command line.
 
+mod gdb;
 mod listing;
 mod stored;
 mod unwind;

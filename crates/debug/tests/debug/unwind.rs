@@ -105,7 +105,9 @@ fn run(functions: &[Compiled], limit: usize, place: &str) -> bool {
     let placed =
         functions.iter().map(|it| (image.append(it.symbol, &it.code).unwrap(), it.routine()));
     let placed = Vec::from_iter(placed);
-    space.set_debugger(Some(&Unwinder as &dyn Debugger));
+    // SAFETY: it is told of each function where the image has it, and hears when the space goes.
+    static UNWINDER: Unwinder = unsafe { Unwinder::new() };
+    space.set_debugger(Some(&UNWINDER as &dyn Debugger));
     let resolve = |symbol| {
         Some(if symbol == LIMIT { &raw const limit as usize } else { helper as *const () as usize })
     };

@@ -236,8 +236,8 @@ impl<M: CodeMemory> CodeCache<M> {
     /// Invalidates a valid function.
     fn retire(&mut self, serial: Serial, died: impl FnOnce(CodeId)) -> Result<(), MemoryError> {
         let Some(unit) = self.units.get_mut(&serial) else { return Ok(()) };
-        // SAFETY: the compiler made each patch to be safe in running code, and `add` saw that they
-        // lie within it.
+        // SAFETY: `add` saw that each patch is one store within the code. Whoever runs the code
+        // vouches for its metadata, and so for what is stored.
         unsafe { self.space.patch(&unit.installed, patches(&unit.record.metadata))? };
         unit.valid = false;
         unit.assumptions.iter().for_each(|&assumption| self.dependents.remove(assumption, serial));
@@ -287,9 +287,12 @@ impl<M: CodeMemory> CodeCache<M> {
         is_entry: bool,
         resolve: &mut dyn FnMut(Symbol) -> Option<usize>,
     ) -> Result<CodeId, InstallError> {
-        if patches(&code.metadata).any(|patch| patch.offset + patch.bytes.len() > code.bytes.len())
-        {
-            return Err(InstallError::Malformed("a watch lies outside it"));
+        for patch in patches(&code.metadata) {
+            if patch.offset + patch.bytes.len() > code.bytes.len() {
+                return Err(InstallError::Malformed("a watch lies outside it"));
+            } else if !patch.is_one_store() {
+                return Err(InstallError::Malformed("a watch is not one byte or one aligned word"));
+            }
         }
         self.dead.reserve(self.len + 1 - self.dead.len())?;
         let metadata = Vec::from_slice(&code.metadata)?;

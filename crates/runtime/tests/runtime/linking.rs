@@ -126,3 +126,14 @@ fn malformed_code_is_refused() {
         assert!(matches!(result, Err(InstallError::Malformed(_))), "{index}: {result:?}");
     }
 }
+
+#[test]
+fn a_relocation_cannot_reach_into_the_next_function() {
+    for mut code in [asm::jump(0), asm::address_of(0)] {
+        let (mut image, start) = (Image::new(), code.relocs[0].offset as usize);
+        image.append(Symbol(0), &code).unwrap();
+        code.bytes.truncate(start + 3);
+        let refusal = InstallError::Malformed("a relocation lies outside it");
+        assert_eq!(image.append(Symbol(1), &code), Err(refusal));
+    }
+}

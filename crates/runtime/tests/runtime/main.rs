@@ -7,6 +7,7 @@ mod failure;
 mod linking;
 mod memory;
 mod space;
+mod suitable;
 mod traps;
 
 use inlay_ir::Symbol;

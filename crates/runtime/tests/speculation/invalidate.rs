@@ -1,5 +1,6 @@
 //! Assumptions, and code that has lost them.
 
+use inlay_codegen::metadata::{Patch, Writer};
 use inlay_inline::Assumption;
 use inlay_ir::Reason;
 use inlay_runtime::{CodeInfo, InstallError, MemoryError};
@@ -89,6 +90,21 @@ fn installation_checks_the_assumptions() {
     let result = rig.vm.cache().install(&short, info, |_| None, |_| true);
     assert_eq!(result, Err(InstallError::Malformed("a watch lies outside it")));
     assert_eq!(break_assumption(&rig.vm, 4), (Ok(()), vec![]));
+}
+
+#[test]
+fn a_patch_that_is_not_one_store_is_refused() {
+    let mut rig = Rig::new();
+    let mut code = watched(&rig.settings, None);
+    for (offset, len) in (0..5).flat_map(|offset| (0..9).map(move |len| (offset, len))) {
+        let mut writer = Writer::default();
+        writer.patch(Patch { offset, bytes: &[0; 8][..len] }).unwrap();
+        writer.finish(&mut code.metadata).unwrap();
+        let is_one_store = len == 1 || [(0, 4), (4, 4)].contains(&(offset, len));
+        let refusal = InstallError::Malformed("a watch is not one byte or one aligned word");
+        let error = rig.install(&code, CodeInfo::default()).err();
+        assert_eq!(error, (!is_one_store).then_some(refusal), "{len} bytes at {offset}");
+    }
 }
 
 #[test]

@@ -257,6 +257,7 @@ impl fmt::Display for Method {
 impl Vm {
     /// The class with an id that the VM gave out.
     #[inline(always)]
+    #[expect(unsafe_code)]
     pub fn class(&self, id: u32) -> &'static Class {
         // SAFETY: each record starts with the address of a class that is never freed.
         unsafe { &*(peek(self.globals.at(id * 8), Kind::Long) as *const Class) }

@@ -106,6 +106,7 @@ pub fn install(
     cache: &mut CodeCache<SingleThreadMemory>,
     Pipeline { compiler, settings, .. }: &mut Pipeline<Host>,
 ) -> std::result::Result<(), InstallError> {
+    inlay_jit::check_host(&compiler.target(), Helper::Throw.symbol().0 + 1)?;
     // SAFETY: nothing has used the thread yet.
     unsafe { *vm.compiled.0.get() = Some(cache.thread()?) };
     cache.install_deopt_helper(compiler, settings, super::deopt::deoptimize)?;

@@ -3,6 +3,8 @@
 //! Compiled code calls every method through a table of entries. An entry holds the method's code,
 //! or else the adapter for its signature, which calls the interpreter.
 
+#![expect(unsafe_code)]
+
 pub mod compile;
 mod deopt;
 mod helpers;

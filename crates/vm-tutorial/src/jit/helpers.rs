@@ -1,5 +1,7 @@
 //! The ways from compiled code back into the VM.
 
+#![expect(unsafe_code)]
+
 use alloc::format;
 use alloc::vec::Vec;
 use core::cell::Cell;
@@ -14,11 +16,11 @@ use inlay_jit::{InstallError, Reason, Resume, Signature, Symbol, Type};
 use super::compile::boxed;
 use super::emit;
 use crate::interpret::Frame;
-use crate::program::MAX_ARGS;
+use crate::program::{MAX_ARGS, Program};
 use crate::value::Value;
 use crate::vm::{Context, Outcome, Vm};
 
-/// In the order of [`Program::HELPERS`](crate::Program::HELPERS).
+/// In the order of [`Program::HELPERS`].
 #[derive(Clone, Copy)]
 pub enum Helper {
     Deopt,
@@ -70,6 +72,7 @@ impl Vm<'_> {
 
     #[inline(never)]
     fn try_install_stubs(&mut self) -> Result<(), InstallError> {
+        inlay_jit::check_host(&self.config.target, Program::HELPERS.len() as u32)?;
         let (cache, settings) = (&mut self.jit.cache, &self.jit.shared.settings());
         let compiler = &mut *boxed(|| Compiler::new(self.config.target));
         cache.install_deopt_helper(compiler, settings, deoptimise)?;

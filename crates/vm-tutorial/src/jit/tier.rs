@@ -1,5 +1,7 @@
 //! The life of compiled code: getting hot, being installed and entered, and being thrown away.
 
+#![expect(unsafe_code)]
+
 use alloc::boxed::Box;
 use alloc::format;
 use alloc::sync::Arc;

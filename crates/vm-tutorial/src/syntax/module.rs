@@ -3,6 +3,8 @@
 //! A module holds what its source added to the tables. Its numbers count on from the modules that it
 //! was compiled against, so it names those by a checksum, and linking only appends.
 
+#![expect(unsafe_code)]
+
 use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;

@@ -70,6 +70,16 @@ fn a_full_heap_is_an_exception() {
 }
 
 #[test]
+fn a_target_whose_code_could_not_run_is_not_used() {
+    let source = "let n = 0; for i in 0..5000 { n = n + i; } print(n);";
+    let (mut config, mut output) = (Config::default(), String::new());
+    config.target.env.abi = inlay_jit::Abi::Microsoft;
+    let report = Program::parse(source).unwrap().run(&config, &mut SystemMemory, &mut output);
+    assert_eq!((&*output, report.stats.osr_entries), ("12497500\n", 0));
+    assert!(matches!(&*report.failures, [cause] if cause.contains("convention")));
+}
+
+#[test]
 fn errors_name_the_place_and_the_cause() {
     for (source, message) in [
         ("let x = ;", "1:9: expected an expression, but found `;`"),

@@ -60,6 +60,7 @@ impl Stats {
 struct AnyMemory(Box<dyn CodeMemory + Send + Sync>);
 
 // SAFETY: every call is passed on to a provider that keeps the same promises.
+#[expect(unsafe_code)]
 unsafe impl CodeMemory for AnyMemory {
     fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
         self.0.allocate(bytes)

@@ -2,6 +2,8 @@
 //!
 //! Beside the code lie the binary, from which all else is read again, and what translation found.
 
+#![expect(unsafe_code)]
+
 use alloc::vec::Vec;
 
 use inlay_jit::debug::store::{self, LoadError, Storable};

@@ -1,5 +1,7 @@
 //! What Linux provides: code memory, the bounds of a stack, and reserved address space.
 
+#![expect(unsafe_code)]
+
 #[cfg(not(target_os = "linux"))]
 compile_error!("the `std` feature needs Linux: turn it off, and supply a `Platform`");
 

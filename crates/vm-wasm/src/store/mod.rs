@@ -3,6 +3,8 @@
 //! Nothing leaves a store before the store is dropped. That is what keeps the raw addresses in
 //! contexts, tables and records valid, even those of an instance that failed to start.
 
+#![expect(unsafe_code)]
+
 mod builtins;
 mod call;
 mod host;

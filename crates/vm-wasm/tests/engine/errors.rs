@@ -9,6 +9,16 @@ use crate::{Guest, configs, engines, module};
 const SAMPLE: &str = include_str!("../../../../examples/mandelbrot.wat");
 
 #[test]
+fn a_target_whose_code_could_not_run_is_refused() {
+    let [mut foreign, mut clashing] = [Config::default(); 2];
+    foreign.target.env.abi = inlay_jit::Abi::Microsoft;
+    clashing.target.env.return_thunk = Some(inlay_jit::Symbol(0));
+    for (config, cause) in [(foreign, "convention"), (clashing, "thunk")] {
+        assert!(matches!(Engine::new(config), Err(Error::Usage(text)) if text.contains(cause)));
+    }
+}
+
+#[test]
 fn a_missing_feature_is_named() {
     let engine = &engines()[0];
     for (source, name) in [
