@@ -144,6 +144,13 @@ needing_a_jdk! {
         agrees_with_the_jdk("Memory", &MODES[..5]);
     }
 
+    fn a_full_heap_during_deoptimisation_skips_no_handler() {
+        // The JDK is no oracle here, since it may skip them.
+        for mode in ["--interpret", "--threshold 100"] {
+            assert_eq!(folder().prints(&format!("java --heap 4 {mode} -cp classes FullHeap")), "7 -1\n");
+        }
+    }
+
     fn programs_outlive_their_profiles() {
         agrees_with_the_jdk("Speculation", &MODES);
     }

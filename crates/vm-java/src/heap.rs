@@ -14,6 +14,8 @@ use crate::vm::Vm;
 const STRETCH: usize = 16 << 10;
 /// A space has this many spare bytes, so that a smaller object can be copied as one of this size.
 const SMALL: usize = 48;
+/// How far rebuilt objects may go beyond the end of a space. Failing to make one would skip handlers.
+const OVERDRAFT: usize = 16 << 20;
 /// Class ids are even, so a header with this bit is the new address of a copied object.
 const FORWARDED: u64 = 1;
 pub const NEGATIVE_SIZE: &str = "java/lang/NegativeArraySizeException";
@@ -37,7 +39,7 @@ impl Heap {
         let space = || {
             Ok(Region {
                 size: size & !7,
-                ..Region::reserve(size.saturating_add(SMALL))?.prefer_large_pages()
+                ..Region::reserve(size.saturating_add(OVERDRAFT + SMALL))?.prefer_large_pages()
             })
         };
         let spaces = [space()?, space()?];
@@ -159,25 +161,38 @@ impl Vm {
         Ok(clone)
     }
 
+    /// Makes sure that the next object, or array of this length, fits even in a full heap.
+    pub fn overdraw(&self, class: &Class, length: usize) -> Result {
+        let size = class.element.map_or(class.size as usize, |it| array_size(it.kind, length));
+        self.reserve(size, OVERDRAFT)
+    }
+
+    #[inline]
+    fn reserve(&self, size: usize, overdraft: usize) -> Result {
+        let context = self.context();
+        let fits = context.top.get() + size <= context.end.get();
+        if fits { Ok(()) } else { self.make_room(size, overdraft) }
+    }
+
     #[inline]
     fn allocate(&self, class: &Class, size: usize) -> Result<Ref> {
         let context = self.context();
-        if context.top.get() + size > context.end.get() {
-            self.make_room(size)?;
-        }
+        self.reserve(size, 0)?;
         let object = Ref(context.top.replace(context.top.get() + size) as u64);
         poke(object.at(0), Kind::Int, class.id().into());
         Ok(object)
     }
 
     #[cold]
-    fn make_room(&self, size: usize) -> Result {
+    fn make_room(&self, size: usize, overdraft: usize) -> Result {
         let (context, heap) = (self.context(), &self.heap);
         if heap.stress.get() || context.top.get() + size > heap.limit.get() {
             self.collect(size);
-            if context.top.get() + size > heap.limit.get() {
+            let needed = context.top.get() + size;
+            if needed > heap.limit.get() + overdraft {
                 return Err(raise("java/lang/OutOfMemoryError", HEAP_SPACE));
             }
+            heap.limit.set(heap.limit.get().max(needed));
         }
         let ahead = if heap.stress.get() { 0 } else { STRETCH };
         let end = (context.top.get() + size + ahead).min(heap.limit.get());

@@ -22,7 +22,7 @@ impl Vm<'_> {
                 return Ok(array);
             }
             BuiltIn::Len => return self.pop_array().map(|array| Value::int(array.len() as i64)),
-            BuiltIn::Collect => self.collect(0),
+            BuiltIn::Collect => self.collect(),
             BuiltIn::Print => {
                 let values = self.pop_array()?.to_vec();
                 let words: Vec<_> = values.iter().map(|&value| self.show(Value(value))).collect();

@@ -33,7 +33,8 @@ pub struct Config<'a> {
     /// How much of the caller's stack the program's calls may use; by default 256 KiB. The stack
     /// needs 64 KiB beyond that, or 12 KiB at opt-level `s`.
     pub stack_bytes: usize,
-    /// The most that each of the heap's two spaces may take; by default 256 MiB.
+    /// The most that each of the heap's two spaces may take; by default 256 MiB. Objects that
+    /// deoptimisation rebuilds may take 1 MiB more.
     pub heap_bytes: usize,
     /// The machine to compile for. If its code could not run here, the program is interpreted.
     pub target: Host,

@@ -72,15 +72,23 @@ impl Heap {
         let live = self.copy(self.space.len(), &mut roots);
         let wanted = live.saturating_add(slots).saturating_add(1).saturating_mul(2);
         if wanted > self.space.len() {
-            let most = (most_bytes / 8).min(MOVED as usize);
+            let most = (most_bytes / 8).min(MOVED as usize).max(self.space.len());
             let words = wanted.max(2 * self.space.len()).max(FIRST_WORDS).min(most);
             self.copy(words, &mut roots);
+        }
+        self.restrict(most_bytes);
+    }
+
+    /// Leaves no room beyond `most_bytes`, even in a space that was allowed to grow further.
+    pub fn restrict(&mut self, most_bytes: usize) {
+        if most_bytes / 8 < self.space.len() {
+            self.limit = self.address(most_bytes / 8).max(self.top);
         }
     }
 
     /// Moves what is live to a space of `words`, if that can be had, and says how many it fills.
     fn copy(&mut self, words: usize, roots: &mut impl FnMut(&mut dyn FnMut(&mut u64))) -> usize {
-        let used = self.space.len() - (self.limit - self.top) / 8;
+        let used = if self.space.is_empty() { 0 } else { self.index(self.top) };
         if self.spare.try_reserve_exact(words.saturating_sub(self.spare.len())).is_err() {
             return used;
         }

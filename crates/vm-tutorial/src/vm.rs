@@ -19,6 +19,8 @@ use crate::{Config, Error, Place, Program, Report};
 
 /// How many calls a stack trace lists.
 const TRACE_LENGTH: usize = 20;
+/// How far rebuilt objects may go beyond the heap's limit. Failing to make one would skip handlers.
+const OVERDRAFT_BYTES: usize = 1 << 20;
 
 pub type Outcome<T = ()> = Result<T, Thrown>;
 
@@ -58,8 +60,9 @@ impl VmContext for Vm<'_> {
 
     fn allocate(&mut self, object: &Rebuilt<'_>) -> Outcome<u64> {
         let (class, slots) = (ClassId(object.kind as u32), (object.kind >> 32) as usize);
-        self.reserve(slots)?;
+        self.reserve_within(slots, self.config.heap_bytes.saturating_add(OVERDRAFT_BYTES))?;
         let object = self.context.heap.allocate(class, slots);
+        self.context.heap.restrict(self.config.heap_bytes);
         self.context.heap.slots(object).fill(0);
         self.report.stats.rebuilt += 1;
         Ok(object.0)
@@ -174,15 +177,23 @@ impl<'a> Vm<'a> {
 
     /// Makes room for an object of so many slots. Any object may move.
     pub fn reserve(&mut self, slots: usize) -> Outcome {
+        self.reserve_within(slots, self.config.heap_bytes)
+    }
+
+    fn reserve_within(&mut self, slots: usize, most_bytes: usize) -> Outcome {
         if self.config.stress.collect || !self.context.heap.has_room(slots) {
-            self.collect(slots);
+            self.collect_for(slots, most_bytes);
         }
         if self.context.heap.has_room(slots) { Ok(()) } else { Err(self.fail(Fault::OutOfMemory)) }
     }
 
-    pub fn collect(&mut self, slots: usize) {
+    pub fn collect(&mut self) {
+        self.collect_for(0, self.config.heap_bytes);
+    }
+
+    fn collect_for(&mut self, slots: usize, most_bytes: usize) {
         let Context { heap, exception, .. } = &mut self.context;
-        heap.collect(slots, self.config.heap_bytes, |visit| {
+        heap.collect(slots, most_bytes, |visit| {
             visit(&mut exception.0);
             self.globals.iter_mut().for_each(|global| visit(&mut global.get_mut().0));
             self.stack.iter_mut().for_each(|value| visit(&mut value.0));

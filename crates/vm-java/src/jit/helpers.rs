@@ -69,7 +69,12 @@ impl VmContext for Pinned {
         let is_box = class.element.is_none() && object.kind >> 32 != 0;
         let cached =
             vm.cache_of(class).filter(|_| is_box).and_then(|cache| cache.holds(vm, object));
-        cached.map_or_else(|| vm.new_for_code(class, (object.kind >> 32) as i32), Ok)
+        let length = (object.kind >> 32) as i32;
+        let make = || {
+            vm.deliver(vm.overdraw(class, length as usize))?;
+            vm.new_for_code(class, length)
+        };
+        cached.map_or_else(make, Ok)
     }
 }
 

@@ -284,7 +284,7 @@ impl Vm<'_> {
     /// What the stress modes do at a call.
     pub fn stress_call(&mut self) {
         if self.config.stress.collect {
-            self.collect(0);
+            self.collect();
         }
         if self.config.stress.invalidate {
             // Adapters have no methods, and the older frames were dealt with at their own calls.

@@ -45,6 +45,33 @@ for i in 0..1000 {{ f(i); }}"
     assert_eq!((&*ran.output, ran.report.stats.rebuilt), ("true true 1800\n", 2));
 }
 
+#[test]
+fn a_full_heap_during_deoptimisation_skips_no_handler() {
+    let source = "class Pair(a, b) {}
+let hoard = nil;
+fn f(i) {
+    try {
+        let pair = new Pair(i, new Pair(i, i));
+        if i == 1000 { hoard = [hoard, pair]; }
+        return pair.a;
+    } catch e { return e; }
+}
+for i in 0..1000 { f(i); }
+try { while true { hoard = [hoard]; } } catch e {}
+let first = f(1000);
+let second = f(1000);
+hoard = nil;
+print(first, second, f(1000));";
+    let program = inlay_vm_tutorial::Program::parse(source).unwrap();
+    for (interpret, rebuilt) in [(true, 0), (false, 2)] {
+        let (mut config, mut output) = (eager(), String::new());
+        (config.heap_bytes, config.interpret) = (1 << 16, interpret);
+        let report = program.run(&config, &mut inlay_jit::SystemMemory, &mut output);
+        assert_eq!((report.error, report.stats.rebuilt), (None, rebuilt));
+        assert_eq!(output, "out of memory out of memory 1000\n");
+    }
+}
+
 fn statements(rng: &mut Rng, names: &mut Vec<String>, depth: u32) -> String {
     let (outer, mut text) = (names.len(), String::new());
     for _ in 0..rng.u32(1..6) {
