@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use inlay_jit::base::{Shared, Vec};
+use inlay_jit::base::Vec;
 use inlay_jit::inline::{Assumption, InlineTable};
 use inlay_jit::{Code, CodeCache, CodeId, CodeInfo, Symbol};
 
@@ -19,7 +19,8 @@ use crate::space::{inlay_resolve, inlay_trap_site, resolver};
 /// with threads keeps it under a lock, which running code does not take.
 pub struct inlay_cache {
     pub cache: CodeCache<Provider>,
-    pub entries: Vec<Shared<inlay_entry>>,
+    /// Each is alone in its vector, so that it never moves.
+    pub entries: Vec<Vec<inlay_entry>>,
 }
 
 /// Names a function in a cache. It never comes to name a later one at the same address.

@@ -1,6 +1,6 @@
 //! The ways into compiled code and out of it: entries, helpers and deoptimisation.
 
-use inlay_jit::base::Shared;
+use inlay_jit::base::Vec;
 use inlay_jit::{Deopt, Entry, Exit, Symbol, Thrown};
 
 use crate::cache::{inlay_cache, inlay_code_id};
@@ -31,11 +31,16 @@ pub unsafe extern "C" fn inlay_cache_install_entry(
     let signature = unsafe { signature.decode() };
     let mut install = || -> Result<_, Failure> {
         let signature = signature.map_err(|cause| invalid("install_entry", cause))?;
+        // The room comes first, since the stub cannot be taken back.
+        let mut place = Vec::new();
+        place.reserve(1)?;
+        cache.entries.reserve(1)?;
         let entry = cache.cache.install_entry(&mut compiler.0, &settings.decode()?, signature)?;
         let (params, results) = (signature.params.len(), signature.results.len());
-        let entry = Shared::new(inlay_entry { entry, params, results })?;
-        cache.entries.push(entry.clone())?;
-        Ok(core::ptr::from_ref(&*entry))
+        place.push(inlay_entry { entry, params, results })?;
+        let entry = place.as_ptr();
+        cache.entries.push(place)?;
+        Ok(entry)
     };
     // SAFETY: the API's contract.
     unsafe { deliver(install(), out, error) }

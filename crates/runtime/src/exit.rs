@@ -14,7 +14,7 @@ use inlay_opt::Builder;
 
 use crate::thread::Link;
 use crate::walk::{self, register};
-use crate::{CodeCache, CodeInfo, CodeMemory, Host, InstallError, VmContext};
+use crate::{CodeCache, CodeId, CodeInfo, CodeMemory, Host, InstallError, VmContext};
 
 const REGISTERS: &Registers = Host::REGISTERS;
 const RUNTIME: &Convention = &REGISTERS.runtime;
@@ -77,7 +77,7 @@ impl Exit {
 
 impl<M: CodeMemory> CodeCache<M> {
     /// Defines `symbol`, for good, as a runtime stub that calls `helper`, and returns its address.
-    /// Compiled code calls it with a [`Signature::runtime`].
+    /// Compiled code calls it with a [`Signature::runtime`]. On failure the cache is as it was.
     ///
     /// The helper is a function or a closure, and each call gets a copy of it. It may walk the stack,
     /// collect, invalidate and enter compiled code again. If it returns [`Thrown`], control goes to the
@@ -119,14 +119,17 @@ impl<M: CodeMemory> CodeCache<M> {
     where
         F: Fn(&mut V, NonNull<Dump>) -> Result<(), Thrown> + Copy + Send + 'static,
     {
-        let target = if size_of::<F>() == 0 {
-            serve_plain::<V, F> as unsafe extern "C" fn(_) as usize
-        } else {
-            let serve = serve::<V, F> as unsafe extern "C" fn(_, _) as usize;
-            let body = self.keep(body)?;
-            self.install_binder(compiler, settings, serve, body)?
-        };
-        self.add_stub(symbol, compiler.runtime_stub(symbol, settings)?, target)
+        if size_of::<F>() == 0 {
+            let serve = serve_plain::<V, F> as unsafe extern "C" fn(_) as usize;
+            return self.add_stub(compiler, settings, symbol, serve);
+        }
+        let serve = serve::<V, F> as unsafe extern "C" fn(_, _) as usize;
+        let body = self.keep(body)?;
+        let stub = self.install_binder(compiler, settings, serve, body).and_then(|binder| {
+            let stub = self.add_stub(compiler, settings, symbol, binder.address());
+            stub.inspect_err(|_| self.remove(binder))
+        });
+        stub.inspect_err(|_| _ = self.closures.pop())
     }
 
     /// The address of a copy of `value` that lasts as long as the cache.
@@ -148,7 +151,7 @@ impl<M: CodeMemory> CodeCache<M> {
         settings: &Settings,
         target: usize,
         data: usize,
-    ) -> Result<usize, InstallError> {
+    ) -> Result<CodeId, InstallError> {
         let (mut b, mut settings) = (Builder::new(), *settings);
         settings.stack_limit = None;
         b.begin(Signature::c(&[I64], &[]));
@@ -156,9 +159,7 @@ impl<M: CodeMemory> CodeCache<M> {
         b.call(target, Signature::c(&[I64, I64], &[]), &[b.arg(0), data]);
         b.ret(&[]);
         let code = compiler.compile(b.finish()?, &settings)?;
-        Ok(self
-            .add(&Named("inlay_binder"), code, CodeInfo::default(), false, &mut |_| None)?
-            .address())
+        self.add(&Named("inlay_binder"), code, CodeInfo::default(), false, &mut |_| None)
     }
 }
 

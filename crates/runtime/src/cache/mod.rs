@@ -9,8 +9,8 @@ use core::num::NonZeroU64;
 use core::sync::atomic::AtomicU64;
 
 use inlay_base::{Map, OutOfMemory, Shared, Vec};
-use inlay_codegen::Code;
 use inlay_codegen::metadata::Metadata;
+use inlay_codegen::{Code, Compiler, Settings};
 use inlay_debug::{Debugger, Named, Routine, Sources};
 use inlay_inline::{Assumption, InlineTable, Location};
 use inlay_ir::Symbol;
@@ -19,7 +19,7 @@ use self::dependents::Dependents;
 pub(crate) use self::index::Root;
 use self::index::{CARD_BYTES, Index};
 use self::reclaim::Clock;
-use crate::{CodeMemory, CodeSpace, InstallError, Installed, MemoryError, Patch};
+use crate::{CodeMemory, CodeSpace, Host, InstallError, Installed, MemoryError, Patch};
 
 /// Numbers the functions of a cache in order of installation.
 type Serial = NonZeroU64;
@@ -261,13 +261,15 @@ impl<M: CodeMemory> CodeCache<M> {
     /// Installs a stub for good, as the definition of `symbol`.
     pub(crate) fn add_stub(
         &mut self,
+        compiler: &mut Compiler<Host>,
+        settings: &Settings,
         symbol: Symbol,
-        stub: &Code,
         helper: usize,
     ) -> Result<usize, InstallError> {
         if self.helpers.get(&symbol).is_some() {
             return Err(InstallError::Duplicate(symbol));
         }
+        let stub = compiler.runtime_stub(symbol, settings)?;
         let mut resolve =
             |named| if named == symbol { Some(helper) } else { self.helpers.get(&named).copied() };
         let installed = self.space.install_aligned(None, stub, CARD_BYTES, &mut resolve)?;
@@ -340,6 +342,15 @@ impl<M: CodeMemory> CodeCache<M> {
         self.index.insert(&self.common.root, unit.installed.range(), &unit.record)?;
         let serial = unit.record.id.serial;
         unit.assumptions.iter().try_for_each(|&assumption| self.dependents.add(assumption, serial))
+    }
+
+    /// Undoes `add`, for a function that nothing can reach.
+    pub(crate) fn remove(&mut self, code: CodeId) {
+        if let Some(unit) = self.units.remove(&code.serial) {
+            self.len -= 1;
+            self.count_calls(&unit, -1);
+            self.discard(unit);
+        }
     }
 
     /// Undoes `register`, however far that got, and frees the code.

@@ -57,16 +57,13 @@ impl<M: CodeMemory> CodeCache<M> {
         // Callers are younger than their callees, so going from the youngest takes one pass.
         self.dead.order();
         for position in (0..self.dead.len()).rev() {
-            let serial = self.dead[position];
-            let unreachable = self.units.get(&serial).is_some_and(|unit| {
-                unit.callers == 0 && unit.record.last_use.load(Relaxed) < horizon
-            });
-            if unreachable && let Some(unit) = self.units.remove(&serial) {
+            if let Some(unit) = self.units.get(&self.dead[position])
+                && unit.callers == 0
+                && unit.record.last_use.load(Relaxed) < horizon
+            {
                 let id = unit.record.id;
                 self.dead.swap_remove(position);
-                self.len -= 1;
-                self.count_calls(&unit, -1);
-                self.discard(unit);
+                self.remove(id);
                 freed(id);
             }
         }

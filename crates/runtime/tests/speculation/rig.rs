@@ -22,6 +22,14 @@ pub const INTERPRETED: u64 = 1_000_000;
 pub struct Flaky {
     /// How many requests succeed before one fails.
     pub fail_after: Cell<Option<usize>>,
+    /// The size of the chunks that are out.
+    pub lent_bytes: usize,
+}
+
+impl Drop for Flaky {
+    fn drop(&mut self) {
+        assert_eq!(self.lent_bytes, 0, "a chunk was never released");
+    }
 }
 
 impl Flaky {
@@ -35,7 +43,8 @@ impl Flaky {
 // SAFETY: the memory is the default provider's.
 unsafe impl CodeMemory for Flaky {
     fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
-        self.request("allocate").and_then(|()| SystemMemory.allocate(bytes))
+        self.request("allocate")?;
+        SystemMemory.allocate(bytes).inspect(|chunk| self.lent_bytes += chunk.len)
     }
 
     unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
@@ -56,6 +65,7 @@ unsafe impl CodeMemory for Flaky {
     }
 
     unsafe fn release(&mut self, chunk: Chunk) {
+        self.lent_bytes -= chunk.len;
         // SAFETY: the caller's guarantees carry over.
         unsafe { SystemMemory.release(chunk) }
     }
