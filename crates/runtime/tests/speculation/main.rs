@@ -3,7 +3,9 @@
 #![cfg(all(feature = "std", target_os = "linux"))]
 
 mod calls;
+mod cycles;
 mod deopt;
+mod dispatch;
 mod failure;
 mod invalidate;
 mod reclaim;
