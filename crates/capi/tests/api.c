@@ -37,9 +37,17 @@ void inlay_host_free(void *block, size_t size, size_t align) {
 // Code memory that is never writable and executable at once, for one thread.
 
 static int chunks, publish_error;
+// As `until_failure`, for the callbacks that can fail.
+static long until_refusal = -1;
+
+static int refusal(void) {
+    return until_refusal-- == 0 ? 12 : 0;
+}
 
 static int allocate(void *context, size_t bytes, inlay_chunk *out) {
     assert(context == &chunks);
+    int code = refusal();
+    if (code) return code;
     size_t len = (bytes + 0xffff) & ~(size_t)0xffff;
     void *start = mmap(NULL, len, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert(start != MAP_FAILED);
@@ -55,12 +63,13 @@ static void release(void *context, const inlay_chunk *chunk) {
 
 static int unprotect(void *context, const inlay_chunk *chunk, size_t offset, size_t len) {
     assert(context == &chunks && offset + len <= chunk->len);
-    return mprotect((void *)chunk->run, chunk->len, PROT_READ | PROT_WRITE);
+    int code = refusal();
+    return code ? code : mprotect((void *)chunk->run, chunk->len, PROT_READ | PROT_WRITE);
 }
 
 static int publish(void *context, const inlay_chunk *chunk, size_t offset, size_t len) {
     assert(context == &chunks && offset + len <= chunk->len);
-    return mprotect((void *)chunk->run, chunk->len, PROT_READ | PROT_EXEC) | publish_error;
+    return mprotect((void *)chunk->run, chunk->len, PROT_READ | PROT_EXEC) | publish_error | refusal();
 }
 
 static const inlay_code_memory memory = {&chunks, allocate, release, unprotect, publish};
@@ -288,10 +297,11 @@ static inlay_status speculate(void) {
     int died = 0, freed = 0;
     assert(inlay_enter(entry, &context, id.address, &(uint64_t){8}, &result) == INLAY_OK && result == 1008);
     assert(inlay_enter(entry, &context, id.address, &(uint64_t){0}, &result) == INLAY_THROWN);
-    publish_error = 12;
+    long paused = until_refusal;
+    publish_error = 12, until_refusal = -1;
     assert(inlay_cache_invalidate_assumption(cache, FACT, count, &died, &error) == INLAY_CODE_MEMORY);
     assert(died == 0 && strstr(error.message, "publish failed with error 12"));
-    publish_error = 0;
+    publish_error = 0, until_refusal = paused;
     TRY(inlay_cache_invalidate_assumption(cache, FACT, count, &died, &error));
     assert(inlay_enter(entry, &context, id.address, &(uint64_t){8}, &result) == INLAY_OK);
     assert(died == 1 && (int64_t)result == -1008 && inlay_cache_reclaim(cache, count, &freed) == 1);
@@ -301,6 +311,101 @@ static inlay_status speculate(void) {
 done:
     inlay_context_destroy(&context);
     inlay_cache_free(cache), inlay_compiler_free(compiler), inlay_builder_free(b);
+    return status;
+}
+
+// Two methods of one argument. Each has a virtual call of the next, if there is one, and a return.
+
+static void info(void *context, uint32_t method, inlay_method_info *out) {
+    (void)context, (void)method;
+    out->size = 2;
+}
+
+static uint32_t resolve(void *context, inlay_location site, uint32_t key) {
+    (void)context, (void)key;
+    return site.method == 0 ? 1 : INLAY_NONE;
+}
+
+static const char *outline(void *context, uint32_t method, inlay_outline *out) {
+    (void)context, (void)method;
+    inlay_outline_locals(out, 1);
+    inlay_outline_instruction(out, 0), inlay_outline_reads(out, 0);
+    inlay_outline_instruction(out, 1), inlay_outline_stops(out);
+    return NULL;
+}
+
+static const char *translate(void *context, inlay_parse *p, inlay_location site) {
+    (void)context;
+    if (site.pos == 1) {
+        inlay_parse_leave(p, &(inlay_value){inlay_parse_pop(p)}, 1);
+    } else {
+        inlay_parse_push(p, inlay_parse_local(p, 0));
+        if (site.method == 0) inlay_parse_invoke_virtual(p, 1);
+    }
+    return NULL;
+}
+
+static inlay_value class_of(void *context, inlay_parse *p, inlay_value receiver) {
+    (void)context;
+    return inlay_convert(inlay_parse_builder(p), INLAY_OP_WRAP, INLAY_I32, receiver);
+}
+
+static void call(void *context, inlay_parse *p, uint32_t target, const inlay_value *args, size_t count) {
+    (void)context, (void)target, (void)count;
+    inlay_value result;
+    inlay_parse_call(p, &(inlay_callee){.signature = unary, .symbol = MOVE}, args, &result, true);
+    inlay_parse_push(p, result);
+}
+
+static inlay_status parse_and_compile(inlay_parser *parser, inlay_compiler *compiler,
+                                      const inlay_request *request, const inlay_code **code) {
+    inlay_host host = {.info = info, .resolve = resolve, .outline = outline,
+                       .translate = translate, .class_of = class_of, .call = call};
+    inlay_settings settings = inlay_settings_default();
+    inlay_parsed parsed;
+    settings.deopt_stub = DEOPT;
+    inlay_status status = inlay_parser_run(parser, &host, request, &parsed, &error);
+    if (status != INLAY_OK) return status;
+    assert(inlay_log_inlined(parsed.log) == 1);
+    return inlay_compile(compiler, parsed.function, &settings, code, &error);
+}
+
+static inlay_status inline_a_call(void) {
+    static char first[1024];
+    static size_t first_size;
+    inlay_status status;
+    inlay_counters *counters = NULL;
+    inlay_profile *profile = NULL, *sum = NULL;
+    inlay_history *history = NULL;
+    inlay_dispatch_table *table = NULL;
+    inlay_parser *parser = NULL;
+    inlay_compiler *compiler = NULL;
+    inlay_code *copy = NULL;
+    const inlay_dispatch_cache *cache;
+    const inlay_code *code;
+    TRY(inlay_counters_new(0, 0, &(inlay_site){.kind = INLAY_SITE_VIRTUAL}, 1, &counters, &error));
+    for (int n = 0; n < 100; n++) inlay_record_entry(counters), inlay_record_key(counters, 0, 5);
+    TRY(inlay_profile_new(&counters, 1, &profile, &error));
+    TRY(inlay_profile_merge(profile, profile, &sum, &error));
+    TRY(inlay_history_new(&history));
+    TRY(inlay_dispatch_table_new(&table));
+    TRY(inlay_dispatch_cache_new(table, &cache));
+    TRY(inlay_dispatch_cache_fill(table, cache, 5, 1));
+    TRY(inlay_parser_new(NULL, &parser));
+    TRY(inlay_compiler_new(NULL, &compiler));
+    inlay_request request = {.signature = {INLAY_CONV_FAST, word, 1, word, 1}, .profile = sum, .history = history};
+    status = parse_and_compile(parser, compiler, &request, &code);
+    // After a failure, the same objects give the bytes that they gave the first time.
+    if (status != INLAY_OK) OK(parse_and_compile(parser, compiler, &request, &code));
+    size_t size = inlay_code_size(code);
+    assert(size <= sizeof first);
+    if (!first_size) memcpy(first, inlay_code_bytes(code), first_size = size);
+    assert(size == first_size && memcmp(first, inlay_code_bytes(code), size) == 0);
+    if (status == INLAY_OK) status = inlay_code_clone(code, &copy);
+done:
+    inlay_code_free(copy), inlay_compiler_free(compiler), inlay_parser_free(parser);
+    inlay_dispatch_table_free(table), inlay_history_free(history);
+    inlay_profile_free(sum), inlay_profile_free(profile), inlay_counters_free(counters);
     return status;
 }
 
@@ -333,27 +438,33 @@ done:
     return status;
 }
 
-// Fails each allocation in turn. Every time, the work reports that and gives all memory back.
-static void survives(const char *name, inlay_status (*work)(void)) {
+// Fails in turn each request that `countdown` counts. Every time, the work reports that and gives all
+// memory back.
+static void survives(const char *name, inlay_status (*work)(void), long *countdown) {
+    inlay_status expected = countdown == &until_failure ? INLAY_OUT_OF_MEMORY : INLAY_CODE_MEMORY;
     for (long allowed = 0;; allowed++) {
-        until_failure = allowed;
+        *countdown = allowed;
         inlay_status status = work();
         assert(live_bytes == 0 && chunks == 0);
-        if (until_failure >= 0) {
-            until_failure = -1;
+        if (*countdown >= 0) {
+            *countdown = -1;
             OK(status);
-            printf("%s: each of %ld allocations can fail\n", name, allowed);
+            assert(allowed > 0);
+            printf("%s: each of %ld requests can fail\n", name, allowed);
             return;
         }
         // Trimming a table can do without its allocation.
-        assert(status == INLAY_OUT_OF_MEMORY || (status == INLAY_OK && work == use_atomics));
+        assert(status == expected || (status == INLAY_OK && work == use_atomics));
     }
 }
 
 int main(void) {
     bad_input_is_an_error();
-    survives("images", run_an_image);
-    survives("atomics", use_atomics);
-    survives("speculation", speculate);
-    survives("profiles", store_a_profile);
+    survives("images", run_an_image, &until_failure);
+    survives("atomics", use_atomics, &until_failure);
+    survives("speculation", speculate, &until_failure);
+    survives("inlining", inline_a_call, &until_failure);
+    survives("profiles", store_a_profile, &until_failure);
+    survives("code memory for images", run_an_image, &until_refusal);
+    survives("code memory for speculation", speculate, &until_refusal);
 }

@@ -2,10 +2,11 @@
 
 use inlay_base::{Error, Limits};
 use inlay_ir::interpret::{Interpreter, Stop};
-use inlay_ir::text::parse;
+use inlay_ir::text::{Cause, parse};
 use inlay_ir::{Function, Module, Symbol};
+use inlay_jit::inline::info::{ClassFacts, InfoError, InlineInfo, MethodFlags, Order, Selector};
 use inlay_jit::{Builder, Passes};
-use inlay_testkit::ration::{Rationed, live_bytes, with_allocations, with_one_failure};
+use inlay_testkit::ration::{Rationed, digest, live_bytes, sweep};
 
 #[global_allocator]
 static ALLOCATOR: Rationed = Rationed;
@@ -13,13 +14,22 @@ static ALLOCATOR: Rationed = Rationed;
 #[test]
 fn parsing_and_verifying_fail_cleanly() {
     let source = inlay_testkit::seeded_module(3, 40).to_string();
-    let before = live_bytes();
-    let attempts = (0..).map(|n| with_allocations(n, || parse(&source, &Default::default()).err()));
-    let errors = attempts.map_while(|error| error).inspect(|error| {
-        assert_eq!(error.cause, Error::OutOfMemory.into());
-    });
-    assert!(errors.count() > 50);
-    assert_eq!(live_bytes(), before);
+    let parse =
+        |_: &mut ()| Ok(digest(parse(&source, &Default::default()).map_err(|error| error.cause)?)?);
+    assert!(sweep(Cause::from(Error::OutOfMemory), || (), parse) > 50);
+}
+
+#[test]
+fn inline_info_fails_cleanly() {
+    const POOL: [&str; 4] = ["()V", "a", "b", "c"];
+    let entry = |&name| (Selector { name, descriptor: POOL[0] }, MethodFlags::FINAL);
+    let round_trip = |_: &mut ()| {
+        let info =
+            InlineInfo::new(ClassFacts::default(), POOL[1..].iter().map(entry), Order::Pair)?;
+        let bytes = info.to_bytes(|text| Some(POOL.iter().position(|it| it == text)? as u16))?;
+        Ok(InlineInfo::from_bytes(&bytes, |index| POOL.get(usize::from(index)).copied())?.0)
+    };
+    assert!(sweep(InfoError::OutOfMemory, || (), round_trip) >= 5);
 }
 
 #[test]
@@ -36,16 +46,9 @@ fn the_interpreter_fails_cleanly_and_still_works() {
         return result
     }";
     let module = parse(source, &Default::default()).unwrap();
-    for allowed in 0.. {
-        let mut interpreter = Interpreter::default();
-        let mut run = || interpreter.run(&module, &mut (), Symbol(0), &[40]).map(|all| all[0]);
-        let first = with_allocations(allowed, &mut run);
-        assert_eq!(run(), Ok(40));
-        if first != Err(Stop::OutOfMemory) {
-            assert!(first == Ok(40) && allowed > 5);
-            break;
-        }
-    }
+    let run = |it: &mut Interpreter| it.run(&module, &mut (), Symbol(0), &[40]).map(|all| all[0]);
+    assert_eq!(run(&mut Interpreter::default()), Ok(40));
+    assert!(sweep(Stop::OutOfMemory, Interpreter::default, run) > 5);
 }
 
 /// Functions that give every pass something to do.
@@ -66,16 +69,7 @@ fn optimised(function: &Function, limits: Limits, passes: Passes) -> Result<Stri
 #[test]
 fn passes_fail_cleanly() {
     each_function(|function| {
-        let expected = optimised(function, Limits::default(), Passes::ALL).unwrap();
-        for allowed in 0.. {
-            let mut b = Builder::new();
-            let (error, has_failed) = with_one_failure(allowed, || b.optimize(function).err());
-            assert_eq!(error, has_failed.then_some(Error::OutOfMemory));
-            assert_eq!(b.optimize(function).unwrap().to_string(), expected);
-            if !has_failed {
-                break;
-            }
-        }
+        sweep(Error::OutOfMemory, Builder::new, |b| digest(b.optimize(function)?));
     });
 }
 

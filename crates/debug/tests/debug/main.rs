@@ -9,6 +9,9 @@ use inlay_codegen::{Compiler, Settings, Target};
 use inlay_debug::Compiled;
 use inlay_ir::text;
 
+#[global_allocator]
+static ALLOCATOR: inlay_testkit::ration::Rationed = inlay_testkit::ration::Rationed;
+
 /// Compiles each function of a text, with all that the tools use.
 fn compile(target: impl Target, source: &str, mut settings: Settings) -> Vec<Compiled> {
     let module = text::parse_with_lines(source, &Default::default()).unwrap();

@@ -7,6 +7,7 @@ use inlay_debug::{Compiled, Named, elf};
 use inlay_ic::MethodId;
 use inlay_inline::InlineTable;
 use inlay_ir::SourcePos;
+use inlay_testkit::ration::sweep;
 use inlay_x86_64::{Features, X86_64};
 
 const SOURCE: &str = "extern @other
@@ -51,6 +52,19 @@ fn every_field_comes_back() {
     }
     check(X86_64::default());
     check(Aarch64::default());
+}
+
+#[test]
+fn each_failed_allocation_is_an_error() {
+    let target = X86_64::default();
+    let functions = functions(target);
+    let round_trip = |_: &mut ()| {
+        let bytes = store::write(&target, &functions, b"the VM's")?;
+        let loaded = store::load(&target, &bytes)?;
+        Ok(store::write(&target, &loaded.functions, loaded.attachment)?)
+    };
+    assert_eq!(*round_trip(&mut ()).unwrap(), *stored(target));
+    assert!(sweep(LoadError::OutOfMemory, || (), round_trip) > 15);
 }
 
 #[test]
