@@ -5,6 +5,8 @@
 //! knowledge of Rust's frames. [`inlay_codegen::metadata`] describes one step.
 
 use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Acquire;
+use core::sync::atomic::fence;
 
 use inlay_codegen::metadata::{Dump, FrameInfo, Metadata, Site};
 use inlay_codegen::reg::Reg;
@@ -79,6 +81,9 @@ impl<'a> Segment<'a> {
     /// an entry stub must be of code that `root` leads to.
     #[inline]
     pub unsafe fn new(root: &'a Root, dump: NonNull<Dump>, depth: usize) -> Self {
+        // Compiled code calls addresses that it has read with plain loads. Without this, AArch64 could
+        // read the index first, and miss a function that another thread has just installed.
+        fence(Acquire);
         // SAFETY: the caller guarantees that the dump is live.
         let Dump { return_address, stack_pointer, .. } = *unsafe { dump.as_ref() };
         Self { root, dump, next: Some((return_address as usize, stack_pointer as usize)), depth }
