@@ -1,5 +1,5 @@
-//! Random IR: the text form, the optimiser and compiled code, against the interpreter.
+//! Running code, against the interpreter.
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| inlay_testkit::fuzz(bytes, inlay_testkit::check::all));
+libfuzzer_sys::fuzz_target!(|bytes| inlay_stages::modules::code(bytes, &mut Default::default()));

@@ -1,5 +1,5 @@
-//! Loops with extreme bounds and strides: each pass, and the compiled code, against the interpreter.
+//! The loop passes, against the interpreter.
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(inlay_testkit::loops::check(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes| inlay_stages::modules::loops(bytes, &mut Default::default()));

@@ -1,5 +1,8 @@
-//! Random IR: the register allocator against its checker, for both targets.
+//! The register allocator, against its checker.
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| inlay_testkit::fuzz(bytes, inlay_fuzz::allocation));
+libfuzzer_sys::fuzz_target!(|bytes| inlay_stages::modules::allocation(
+    bytes,
+    &mut Default::default()
+));

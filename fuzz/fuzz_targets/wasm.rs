@@ -1,7 +1,5 @@
-//! Random WebAssembly against another engine.
+//! WebAssembly modules, against another engine.
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    inlay_fuzz::wasm::compare(bytes);
-});
+libfuzzer_sys::fuzz_target!(|bytes| inlay_stages::wasm::check(bytes, &mut Default::default()));

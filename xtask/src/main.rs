@@ -7,8 +7,10 @@ mod boot;
 mod capi;
 mod check;
 mod corpus;
+mod coverage;
 mod cross;
 mod dispatch;
+mod fuzz;
 mod hardening;
 mod inlay;
 mod java;
@@ -20,6 +22,7 @@ mod shell;
 mod size;
 mod workspace;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -50,6 +53,15 @@ enum Task {
         /// The programs to take [default: all]
         names: Vec<String>,
     },
+    /// Run each fuzz target for a while
+    Fuzz(fuzz::Options),
+    /// Print the smallest IR that still fails as a file does
+    #[command(disable_help_flag = true)]
+    Reduce {
+        /// The file and the options, which `--help` lists
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
     /// Measure Inlay beside Cranelift and native code, or with `java` beside HotSpot
     Bench(bench::Options),
 }
@@ -62,6 +74,8 @@ fn main() -> ExitCode {
         Task::Size { names } => size::run(&names),
         Task::Spec { dir } => check::spec(&dir),
         Task::Corpus { names } => check::corpus(&names),
+        Task::Fuzz(options) => fuzz::run(&options),
+        Task::Reduce { args } => fuzz::reduce(&args),
         Task::Bench(options) => bench::run(&options),
     };
     match result {

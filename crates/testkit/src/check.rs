@@ -33,7 +33,7 @@ impl fmt::Display for Failure {
 }
 
 /// Does one stage of a check, in which a panic is a failure like any other.
-pub(crate) fn stage<T>(name: &str, work: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
+pub fn stage<T>(name: &str, work: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
     let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         Err(format!("panic: {}", text.or(panic.downcast_ref().copied()).unwrap_or_default()))
@@ -42,7 +42,7 @@ pub(crate) fn stage<T>(name: &str, work: impl FnOnce() -> Result<T, String>) -> 
 }
 
 /// An error in the function `symbol`.
-pub(crate) fn within(module: &Module, symbol: Symbol, error: impl fmt::Display) -> String {
+pub fn within(module: &Module, symbol: Symbol, error: impl fmt::Display) -> String {
     format!("@{}: {error}", module.name(symbol).unwrap_or_default())
 }
 
@@ -131,6 +131,12 @@ pub fn hardened<T: Target>(target: T, variant: u16) -> T {
         spare.iter().filter(|_| variant.is_multiple_of(3) || rng.bool()).collect();
     env.reserved = RegSet::of(&reserved);
     target.with_env(env)
+}
+
+/// As [`hardened_code`], for this machine alone. One variant in four has no hardening.
+pub fn host_code(module: &Module, variant: u16) -> Result<(), Failure> {
+    let target = if variant >> 14 == 0 { detect_host() } else { hardened(detect_host(), variant) };
+    compile::check(target, true, module, variant)
 }
 
 /// A module with the same symbols, and an optimised copy of each function.

@@ -10,7 +10,6 @@
 
 use std::fmt;
 
-use arbitrary::Unstructured;
 use inlay_ir::Type::{self, F32, F64, I32, I64, Ref};
 use inlay_ir::{CallConv, Module, Signature, SourcePos, Symbol, TrapCode};
 
@@ -34,7 +33,7 @@ pub const MAIN_PARAMS: [Type; 20] = [
 /// The buffer at the start of a run: edge cases of every type.
 pub fn initial_buffer() -> Vec<u8> {
     let bytes = seeded_bytes(1, 8 * BUFFER_BYTES);
-    let mut dice = Dice(&mut Unstructured::new(&bytes));
+    let mut dice = Dice::new(&bytes);
     let mut buffer = vec![0; 8];
     while buffer.len() < BUFFER_BYTES {
         let ty = dice.ty();
@@ -48,7 +47,7 @@ pub fn initial_buffer() -> Vec<u8> {
 /// The arguments of `@main`. Those of 32 bits have other bits above them, as C allows.
 pub fn main_args(buffer: u64) -> [u64; 20] {
     let bytes = seeded_bytes(2, 512);
-    let mut dice = Dice(&mut Unstructured::new(&bytes));
+    let mut dice = Dice::new(&bytes);
     let mut args = MAIN_PARAMS.map(|ty| dice.bits(ty) | !ty.mask() & 0xdead_beef << 32);
     args[0] = buffer;
     args

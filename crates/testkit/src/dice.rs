@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use arbitrary::Unstructured;
+use arbitrary::{Arbitrary, Unstructured};
 use inlay_ir::Type;
 use inlay_ir::eval::float_bits;
 
@@ -13,28 +13,84 @@ pub fn seeded_bytes(seed: u64, len: usize) -> Vec<u8> {
 }
 
 /// Once the bytes run out, every choice is the first and nothing rare happens.
-pub(crate) struct Dice<'u, 'd>(pub &'u mut Unstructured<'d>);
+pub struct Dice<'d>(Unstructured<'d>);
 
-impl Dice<'_, '_> {
+impl<'d> Dice<'d> {
+    /// Dice that `bytes` decide. Most choices take one byte.
+    pub fn new(bytes: &'d [u8]) -> Self {
+        Self(Unstructured::new(bytes))
+    }
+
+    /// Whether the bytes have run out.
     pub fn is_spent(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Takes the bytes that are left.
+    pub fn rest(&mut self) -> &'d [u8] {
+        self.0.bytes(self.0.len()).unwrap_or_default()
+    }
+
+    /// Any number, flag or array of those.
+    pub fn any<T: Arbitrary<'d> + Default>(&mut self) -> T {
+        self.0.arbitrary().unwrap_or_default()
+    }
+
+    /// A number in the range.
     pub fn range(&mut self, range: RangeInclusive<u32>) -> u32 {
         let first = *range.start();
         self.0.int_in_range(range).unwrap_or(first)
     }
 
+    /// A number below `count`.
     pub fn below(&mut self, count: usize) -> usize {
         self.range(0..=count as u32 - 1) as usize
     }
 
+    /// True about once in `count` times.
     pub fn one_in(&mut self, count: usize) -> bool {
         self.below(count) == count - 1
     }
 
+    /// One of the items.
     pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())].clone()
+    }
+
+    /// Up to `most` of what `make` gives.
+    pub fn list<T>(&mut self, most: u32, mut make: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        (0..self.range(0..=most)).map(|_| make(self)).collect()
+    }
+
+    /// Puts the items in any order.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).for_each(|last| items.swap(last, self.below(last + 1)));
+    }
+
+    /// Changes, adds, removes, repeats or exchanges a few of the items. `fresh` makes a new one.
+    pub fn damage<T: Clone>(&mut self, items: &mut Vec<T>, mut fresh: impl FnMut(&mut Self) -> T) {
+        for _ in 0..self.pick(&[1, 1, 2, 3, 8]) {
+            if items.is_empty() {
+                items.push(fresh(self));
+            }
+            let [at, other] = [(); 2].map(|()| self.below(items.len()));
+            let run = at..items.len().min(at + 1 + self.below(24));
+            match self.below(10) {
+                0..4 => items[at] = fresh(self),
+                4 => items[at] = items[other].clone(),
+                5 => items.swap(at, other),
+                6 => items.insert(at, fresh(self)),
+                7 => drop(items.remove(at)),
+                8 => drop(items.drain(run)),
+                _ => drop(items.splice(other..other, items[run].to_vec())),
+            }
+        }
+    }
+
+    /// A count for a profile: none, few, many or near overflow.
+    pub fn count(&mut self) -> u64 {
+        let few = self.below(100) as u64;
+        self.pick(&[0, 0, 1, few, 5000, u64::MAX - few])
     }
 
     /// One of the items that `accept` allows, if there is any.
@@ -43,15 +99,18 @@ impl Dice<'_, '_> {
         (!accepted.is_empty()).then(|| self.pick(&accepted).clone())
     }
 
+    /// Any type.
     pub fn ty(&mut self) -> Type {
         use Type::*;
         self.pick(&[I32, I64, F64, F32, I32, I64, I32, I64, F64, Ref])
     }
 
+    /// An integer type.
     pub fn int_type(&mut self) -> Type {
         self.pick(&[Type::I32, Type::I64])
     }
 
+    /// A float type.
     pub fn float_type(&mut self) -> Type {
         self.pick(&[Type::F32, Type::F64])
     }
@@ -66,10 +125,6 @@ impl Dice<'_, '_> {
     pub fn bits(&mut self, ty: Type) -> u64 {
         let bits = if ty.is_float() { self.float(ty) } else { self.integer(ty) };
         bits & ty.mask()
-    }
-
-    fn any(&mut self) -> u64 {
-        self.0.arbitrary().unwrap_or(0)
     }
 
     fn integer(&mut self, ty: Type) -> u64 {
@@ -89,8 +144,11 @@ impl Dice<'_, '_> {
                 near(self, power)
             }
             6 => (bit(self) - 1).rotate_left(self.range(0..=63)),
-            7 => (self.any() & 0xffff) * self.pick(&[1, 1 << 12, 1 << 32, 0x0001_0001_0001_0001]),
-            8 => self.any() >> self.below(64),
+            7 => {
+                (self.any::<u64>() & 0xffff)
+                    * self.pick(&[1, 1 << 12, 1 << 32, 0x0001_0001_0001_0001])
+            }
+            8 => self.any::<u64>() >> self.below(64),
             _ => self.any(),
         };
         if self.one_in(5) { magnitude.wrapping_neg() } else { magnitude }

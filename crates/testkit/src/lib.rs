@@ -20,12 +20,21 @@ mod native;
 mod oracle;
 #[cfg(target_os = "linux")]
 pub mod pages;
+pub mod profiles;
 pub mod ration;
-mod shrink;
+pub mod shrink;
+pub mod toy;
 pub mod vm;
 
-pub use arbitrary::Unstructured;
-pub use dice::seeded_bytes;
-pub use driver::{Report, fuzz, run_seed, run_seeds, seeded_module};
-pub use generate::generate;
+pub use dice::{Dice, seeded_bytes};
+pub use driver::{Generator, Report, run_bytes, run_seed, run_seeds, seeded_module};
+pub use generate::{generate, generate_with};
 pub use oracle::interpret;
+
+/// Corrects the CRC-32 that ends a binary profile or stored code.
+pub fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+    if let Some((contents, checksum)) = bytes.split_last_chunk_mut() {
+        *checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(contents).to_le_bytes();
+    }
+    bytes
+}

@@ -1,7 +1,6 @@
 //! Each stage against the interpreter, on seeded modules.
 
 use inlay_ir::{Module, Opcode};
-use inlay_jit::Pass;
 use inlay_testkit::check::{self, Failure};
 use inlay_testkit::{run_seed, run_seeds, seeded_module};
 
@@ -32,18 +31,6 @@ fn aarch64_code_keeps_meaning() {
 fn hardened_code_keeps_meaning() {
     run_seeds(1000..1100, 20, check::hardened_code);
     run_seeds(1100..1150, 100, check::hardened_code);
-}
-
-#[test]
-fn loops_keep_meaning_under_each_pass() {
-    let seeds = std::env::var("INLAY_SEEDS").map_or(1500, |count| count.parse().unwrap());
-    let check = |seed| inlay_testkit::loops::check(&inlay_testkit::seeded_bytes(seed, 1000));
-    let made: Vec<_> = (0..seeds).flat_map(check).collect();
-    for &pass in Pass::ALL.iter().filter(|&&pass| pass != Pass::Objects) {
-        let count = made.iter().filter(|&&made| made == pass).count();
-        eprintln!("{pass}: {count}");
-        assert!(count > 0, "no loop had work for {pass}");
-    }
 }
 
 #[test]

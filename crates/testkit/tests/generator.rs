@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use inlay_ir::verify::Verifier;
 use inlay_ir::{FloatCond, IntCond, Opcode, Overflow, Shape};
 use inlay_testkit::contract::End;
-use inlay_testkit::{Unstructured, generate, interpret, seeded_bytes, seeded_module};
+use inlay_testkit::{Dice, generate, interpret, seeded_bytes, seeded_module};
 
 #[test]
 fn most_modules_run_to_their_end_and_some_trap() {
@@ -30,7 +30,7 @@ fn runs_deoptimise_for_every_reason_through_inlined_frames_and_throw() {
 fn any_bytes_make_a_module() {
     for len in 0..120 {
         for bytes in [vec![0; len * 8], vec![0xff; len * 8], seeded_bytes(len as u64, len)] {
-            let module = generate(&mut Unstructured::new(&bytes), 50);
+            let module = generate(&mut Dice::new(&bytes), 50);
             for (_, function) in module.functions() {
                 Verifier::default().verify(function).unwrap();
             }

@@ -1,7 +1,7 @@
 //! The AArch64 back end.
 
-#![cfg_attr(not(test), no_std)]
 #![deny(unsafe_code)]
+#![cfg_attr(not(any(test, feature = "fuzzing")), no_std)]
 
 mod atomic;
 mod branch;
@@ -17,6 +17,9 @@ mod indexed;
 mod link;
 mod moves;
 mod registers;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod samples;
 mod select;
 mod target;
 #[cfg(test)]

@@ -10,6 +10,9 @@ pub mod host;
 mod link;
 mod op;
 mod regs;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod samples;
 mod select;
 mod target;
 

@@ -6,14 +6,17 @@ use inlay_front::{History, Parsed, Parser, Request};
 use inlay_ic::MethodId;
 use inlay_inline::{DefaultPolicy, Hint};
 use inlay_ir::{Resume, Value};
+use inlay_testkit::toy::Op::*;
+use inlay_testkit::toy::{Method, Program, Runner, SIGNATURE, Toy};
 
 use crate::inlining::{Options, forward, leaf, with_parsed, with_table};
-use crate::jit::{Runner, SIGNATURE, Toy};
-use crate::vm::Op::*;
-use crate::vm::{Method, Program};
 
 /// Method 0 has `code`, and a handler for `range` that returns local 1. Method 1 throws odd numbers.
-fn catching(mut code: Vec<crate::vm::Op>, range: std::ops::Range<u32>, hint: Hint) -> Program {
+fn catching(
+    mut code: Vec<inlay_testkit::toy::Op>,
+    range: std::ops::Range<u32>,
+    hint: Hint,
+) -> Program {
     let handlers = vec![(range, code.len() as u32, false)];
     code.extend([Load(1), Return]);
     let callee = vec![Load(1), If(4), Const(9), Return, Const(7), Throw];

@@ -10,10 +10,8 @@ use inlay_inline::{
     Standing, StaticImpl, Verdict,
 };
 use inlay_ir::{Function, Opcode, Reason};
-
-use crate::jit::{CHECK, Runner, SIGNATURE, Toy};
-use crate::vm::Op::*;
-use crate::vm::{Machine, Method, Op, Program, Trivial};
+use inlay_testkit::toy::Op::*;
+use inlay_testkit::toy::{CHECK, Machine, Method, Op, Program, Runner, SIGNATURE, Toy, Trivial};
 
 /// A method of `size` instructions that adds `marker` to its second argument.
 pub fn leaf(marker: i64, size: usize) -> Method {

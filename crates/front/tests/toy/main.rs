@@ -2,6 +2,4 @@
 
 mod frames;
 mod inlining;
-mod jit;
-mod random;
-mod vm;
+mod memory;

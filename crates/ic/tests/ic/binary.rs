@@ -1,14 +1,7 @@
-use fastrand::Rng;
 use inlay_ic::{Profile, ProfileError};
+use inlay_testkit::{profiles, seal};
 
-use crate::{VERSION_1, random_profile};
-
-/// Corrects the checksum.
-fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
-    let (contents, checksum) = bytes.split_last_chunk_mut().unwrap();
-    *checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(contents).to_le_bytes();
-    bytes
-}
+use crate::VERSION_1;
 
 #[test]
 fn a_version_1_file_opens() {
@@ -28,14 +21,6 @@ method 2 "forEach", fingerprint 0xdef, entries 1099511627776
 "#;
     assert_eq!(profile.to_string(), dump);
     assert_eq!(*profile.to_bytes().unwrap(), *VERSION_1);
-}
-
-#[test]
-fn profiles_round_trip() {
-    for seed in 0..500 {
-        let profile = random_profile(&mut Rng::with_seed(seed));
-        assert_eq!(Profile::from_bytes(&profile.to_bytes().unwrap()), Ok(profile), "seed {seed}");
-    }
 }
 
 #[test]
@@ -95,28 +80,6 @@ fn a_lie_under_a_good_checksum_is_named() {
 }
 
 #[test]
-fn random_damage_under_a_good_checksum_gives_an_error_or_a_sound_profile() {
-    let mut accepted = 0;
-    for seed in 0..5000 {
-        let mut rng = Rng::with_seed(seed);
-        let mut bytes = random_profile(&mut rng).to_bytes().unwrap().to_vec();
-        for _ in 0..rng.u32(1..4) {
-            let at = rng.usize(20..bytes.len());
-            bytes[at] = [rng.u8(..6), rng.u8(..), 255][rng.usize(..3)];
-        }
-        match Profile::from_bytes(&seal(bytes)) {
-            Ok(profile) => {
-                assert!(profile.to_string().lines().count() >= profile.methods().len());
-                assert_eq!(Profile::from_bytes(&profile.to_bytes().unwrap()), Ok(profile));
-                accepted += 1;
-            }
-            Err(error) => assert_ne!(error, ProfileError::OutOfMemory, "seed {seed}"),
-        }
-    }
-    assert!((500..4500).contains(&accepted), "{accepted}");
-}
-
-#[test]
 fn deep_nesting_needs_no_stack() {
     const DEPTH: u32 = 50_000;
     let mut bytes = VERSION_1[..12].to_vec();
@@ -129,7 +92,7 @@ fn deep_nesting_needs_no_stack() {
     let bytes = seal(bytes);
     let work = move || {
         let profile = Profile::from_bytes(&bytes).unwrap();
-        let merged = profile.merge(&random_profile(&mut Rng::with_seed(1))).unwrap();
+        let merged = profile.merge(&profiles::seeded(1)).unwrap();
         assert_eq!(Profile::from_bytes(&merged.to_bytes().unwrap()), Ok(merged));
         profile.to_string().lines().count()
     };

@@ -11,8 +11,7 @@ mod resolve;
 mod snapshot;
 mod text;
 
-use fastrand::Rng;
-use inlay_ic::{ClassId, MethodBuilder, MethodId, Profile, ProfileBuilder, Receiver, SiteKind};
+use inlay_ic::{MethodBuilder, MethodId, Profile, ProfileBuilder, Receiver};
 use inlay_testkit::ration::Rationed;
 
 #[global_allocator]
@@ -29,45 +28,5 @@ fn pairs<'a>(receivers: impl IntoIterator<Item = &'a Receiver>) -> Vec<(u32, u64
 fn one_method(fill: impl FnOnce(&mut MethodBuilder<'_>)) -> Profile {
     let mut builder = ProfileBuilder::new();
     fill(&mut builder.method(MethodId(0), 0).unwrap());
-    builder.finish().unwrap()
-}
-
-/// Draws from few ids and positions, so that two profiles overlap.
-fn random_profile(rng: &mut Rng) -> Profile {
-    fn count(rng: &mut Rng) -> u64 {
-        [0, 1, rng.u64(..100), u64::MAX - rng.u64(..100)][rng.usize(..4)]
-    }
-    fn fill(method: &mut MethodBuilder<'_>, rng: &mut Rng, depth: u32) {
-        method.entries(count(rng));
-        for _ in 0..rng.u32(..8) {
-            let (at, a, b) = (rng.u32(..3), count(rng), count(rng));
-            let keys: Vec<_> = (0..rng.u32(..5)).map(|_| (rng.u32(..7), count(rng))).collect();
-            let classes = keys.iter().map(|&(key, count)| (ClassId(key), count));
-            match rng.u32(..10) {
-                0 => method.branch(at, a, b),
-                1 => method.switch(at, keys.iter().map(|pair| pair.1), a),
-                2 => method.call(at, a),
-                3 => method.virtual_call(at, classes),
-                4 => method.type_test(at, classes),
-                5 => method.indirect_call(at, keys.iter().map(|&(key, n)| (MethodId(key), n))),
-                6 => method.megamorphic(at, SiteKind::Virtual, a),
-                7 => method.missing_types(at, SiteKind::Indirect, a),
-                _ if depth == 3 => continue,
-                _ => {
-                    let callee = method.callee(at, MethodId(rng.u32(..2)), rng.u64(..2));
-                    fill(&mut callee.unwrap(), rng, depth + 1);
-                    continue;
-                }
-            }
-            .unwrap();
-        }
-    }
-    let mut builder = ProfileBuilder::new();
-    for _ in 0..rng.u32(..6) {
-        fill(&mut builder.method(MethodId(rng.u32(..3)), rng.u64(..2)).unwrap(), rng, 0);
-        let id = rng.u32(..5);
-        builder.name(MethodId(id), &format!("m{id}")).unwrap();
-        builder.name(ClassId(id), &"é".repeat(id as usize)).unwrap();
-    }
     builder.finish().unwrap()
 }

@@ -1,9 +1,8 @@
-use fastrand::Rng;
 use inlay_ic::{
     BranchProfile, ClassId, MethodId, Named, Profile, ProfileBuilder, ProfileError, SiteKind, State,
 };
 
-use crate::{VERSION_1, one_method, pairs, random_profile};
+use crate::{VERSION_1, one_method, pairs};
 
 #[test]
 fn sites_are_found_by_position() {
@@ -22,18 +21,6 @@ fn sites_are_found_by_position() {
     assert_eq!(callees, [(5, MethodId(2))]);
     assert!(main.callee(5, MethodId(2), 0).is_none() && profile.method(MethodId(1), 0).is_none());
     assert_eq!((profile.name(MethodId(1)), profile.name(ClassId(1))), (Some("main"), None));
-}
-
-#[test]
-fn merging_is_commutative_and_associative_with_an_identity() {
-    for seed in 0..500 {
-        let mut rng = Rng::with_seed(seed);
-        let [a, b, c] = [(); 3].map(|()| random_profile(&mut rng));
-        let ab = a.merge(&b).unwrap();
-        assert_eq!(ab, b.merge(&a).unwrap(), "seed {seed}");
-        assert_eq!(ab.merge(&c), a.merge(&b.merge(&c).unwrap()), "seed {seed}");
-        assert_eq!(a.merge(&Profile::default()).unwrap(), a, "seed {seed}");
-    }
 }
 
 #[test]

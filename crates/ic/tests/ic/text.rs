@@ -152,25 +152,6 @@ fn a_merge_keeps_the_least_certain_state() {
     }
 }
 
-#[test]
-fn damaged_text_is_refused_or_is_a_fixed_point() {
-    let mut rng = Rng::with_seed(1);
-    for _ in 0..2000 {
-        let mut bytes = EVERY_FORM.as_bytes().to_vec();
-        for _ in 0..8 {
-            let (at, other) = (rng.usize(..bytes.len()), bytes[rng.usize(..bytes.len())]);
-            match rng.u32(..3) {
-                0 => bytes[at] = other,
-                1 => bytes.insert(at, other),
-                _ => drop(bytes.remove(at)),
-            }
-        }
-        let profile = errors(&bytes).0;
-        let joined = read(&(dump(&profile) + EVERY_FORM));
-        assert_eq!(profile.merge(&read(EVERY_FORM)).unwrap(), joined);
-    }
-}
-
 fn class_matches(pattern: &str, descriptor: &str) -> bool {
     read(pattern).rules().next().unwrap().matches_class(descriptor)
 }

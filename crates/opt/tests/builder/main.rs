@@ -3,9 +3,6 @@
 mod division;
 mod forwarding;
 mod misuse;
-mod objects;
-mod random_calls;
-mod ranges;
 mod variables;
 
 use inlay_ir::interpret::{Interpreter, Stop};
@@ -26,9 +23,4 @@ fn run(interpreter: &mut Interpreter, function: &Function, args: &[u64]) -> Resu
 
 fn count(function: &Function, op: Opcode) -> usize {
     function.insts.iter().filter(|inst| inst.op == op).count()
-}
-
-/// At least `least` seeds, or as many as `INLAY_SEEDS` says.
-fn seeds(least: u64) -> std::ops::Range<u64> {
-    0..std::env::var("INLAY_SEEDS").map_or(0, |count| count.parse().unwrap()).max(least)
 }

@@ -151,6 +151,32 @@ impl Gen<'_, '_> {
         self.enter(&join);
     }
 
+    /// Branches that each lie inside the last, and merge a value on the way out.
+    pub fn tower(&mut self) {
+        let height = match self.chain_length() {
+            ..=20 => self.dice.range(2..=6),
+            length => length / 7 * 5,
+        };
+        let (mut value, mask) = (self.plain_load(Type::I64), self.pooled(Type::I64));
+        let (outer, cost, mut joins) = (self.scope.clone(), self.cost, Vec::new());
+        for _ in 0..height {
+            let [inside, join] = [vec![], vec![Type::I64]].map(|types| self.target(types));
+            let links = vec![self.link_with(&inside, vec![]), self.link_with(&join, vec![value])];
+            let condition = self.binary(Opcode::And, value, mask);
+            self.writer.end(Inst::new(Opcode::Branch, Type::I32, [condition]), links);
+            self.enter(&inside);
+            value = self.binary(Opcode::Add, value, condition);
+            joins.push(join);
+        }
+        for join in joins.iter().rev() {
+            let link = self.link_with(join, vec![value]);
+            self.jump(link);
+            value = self.enter(join)[0];
+        }
+        (self.scope, self.cost) = (outer, cost + height as usize / 8);
+        self.keep(value);
+    }
+
     /// Ends the block with `call`, which takes the two edges of a `try_call` and starts the next block.
     pub fn with_handler(&mut self, call: impl FnOnce(&mut Self, Vec<Link>)) {
         let returned = self.target(Vec::new());

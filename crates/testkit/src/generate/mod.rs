@@ -24,22 +24,27 @@ mod writer;
 
 use std::collections::HashSet;
 
-use arbitrary::Unstructured;
 use inlay_ir::{Function, Module, Pin, State, Value};
 
 use self::calls::{Callee, Role};
 use self::control::Target;
 use self::memory::{Place, Region};
 use self::writer::Writer;
+pub(crate) use self::writer::append;
 use crate::contract::External;
 use crate::dice::Dice;
 
 /// Makes a module that keeps the [contract](crate::contract), of about `size` statements or as many
 /// as the bytes allow. From a size of 200, some modules have 32 KiB of code within one branch, and
-/// from 2000 some have more than 1 MiB.
-pub fn generate(bytes: &mut Unstructured<'_>, size: usize) -> Module {
-    let mut dice = Dice(bytes);
-    let mut plan = Plan::new(&mut dice, size);
+/// from 2000 some have more than 1 MiB, or 100,000 nested blocks.
+pub fn generate(dice: &mut Dice<'_>, size: usize) -> Module {
+    let has_vm = dice.one_in(2);
+    generate_with(dice, size, has_vm)
+}
+
+/// As [`generate`], for a module that runs in the [VM](crate::vm) or for one that does not.
+pub fn generate_with(dice: &mut Dice<'_>, size: usize, has_vm: bool) -> Module {
+    let mut plan = Plan::new(dice, size, has_vm);
     let traps_to_avoid = if dice.one_in(4) { dice.below(3) } else { 64 };
     let mut module = Module::default();
     for external in External::ALL {
@@ -50,10 +55,10 @@ pub fn generate(bytes: &mut Unstructured<'_>, size: usize) -> Module {
         let name = if number == count { "main".to_owned() } else { format!("f{number}") };
         let symbol = module.declare(&name).expect("the name is new");
         let mut callee = match number == count {
-            true => Callee::main(&mut dice, symbol, plan.has_vm),
-            false => Callee::random(&mut dice, symbol, &plan.callees, plan.has_vm),
+            true => Callee::main(dice, symbol, plan.has_vm),
+            false => Callee::random(dice, symbol, &plan.callees, plan.has_vm),
         };
-        let function = Gen::function(Dice(dice.0), &mut plan, &mut callee, size / count);
+        let function = Gen::function(dice, &mut plan, &mut callee, size / count);
         module.define(symbol, function).expect("the symbol is declared");
         plan.callees.push(callee);
     }
@@ -84,6 +89,7 @@ const STATEMENTS: &[(usize, Statement)] = &[
     (1, |g| g.maze()),
     (1, |g| g.pressure()),
     (1, |g| g.long_chain()),
+    (1, |g| g.tower()),
 ];
 
 /// Those that a module has too if it runs in the VM.
@@ -111,14 +117,13 @@ struct Plan {
     callees: Vec<Callee>,
     /// How many values have been logged.
     logged: usize,
-    /// The length of the next long chain.
+    /// The length of the next long chain, which also bounds the height of a tower.
     chain: u32,
 }
 
 impl Plan {
-    fn new(dice: &mut Dice, size: usize) -> Self {
+    fn new(dice: &mut Dice, size: usize, has_vm: bool) -> Self {
         let mut statements = vec![STATEMENTS[0].1];
-        let has_vm = dice.one_in(2);
         for &(weight, statement) in
             STATEMENTS.iter().chain(if has_vm { VM_STATEMENTS } else { &[] })
         {
@@ -163,7 +168,7 @@ struct Scope {
 
 /// The generator of one function.
 struct Gen<'g, 'd> {
-    dice: Dice<'g, 'd>,
+    dice: &'g mut Dice<'d>,
     plan: &'g mut Plan,
     writer: Writer,
     /// Whether the function may call helpers and deoptimise.
@@ -186,7 +191,7 @@ struct Gen<'g, 'd> {
 
 impl<'g, 'd> Gen<'g, 'd> {
     fn function(
-        dice: Dice<'g, 'd>,
+        dice: &'g mut Dice<'d>,
         plan: &'g mut Plan,
         me: &mut Callee,
         budget: usize,

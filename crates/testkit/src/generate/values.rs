@@ -175,11 +175,15 @@ impl Gen<'_, '_> {
         values.into_iter().for_each(|value| self.log(value));
     }
 
+    /// The length of a chain. A module has at most one that is really long.
+    pub fn chain_length(&mut self) -> u32 {
+        let wanted = self.plan.chain > 20 && self.scope.depth > 0 && self.scope.trips <= 4;
+        if wanted { std::mem::replace(&mut self.plan.chain, 20) } else { 20 }
+    }
+
     /// A long run of dependent instructions, which puts the ends of a branch far apart.
     pub fn long_chain(&mut self) {
-        let wanted = self.plan.chain > 20 && self.scope.depth > 0 && self.scope.trips <= 4;
-        let length = if wanted { std::mem::replace(&mut self.plan.chain, 20) } else { 20 };
-        let ty = self.dice.int_type();
+        let (length, ty) = (self.chain_length(), self.dice.int_type());
         let (mut value, step) = (self.plain_load(ty), self.pooled(ty));
         let (cost, count) = (self.cost, self.constant(ty, 7));
         for _ in 0..length {

@@ -6,7 +6,6 @@
 mod recipe;
 mod write;
 
-use arbitrary::Unstructured;
 use inlay_ir::Module;
 use inlay_jit::{Builder, Pass, Passes, Reason, detect_host};
 
@@ -32,15 +31,14 @@ fn module(mut builder: Builder) -> Module {
 
 /// A random loop, on which no pass has run.
 pub fn unoptimised(bytes: &[u8]) -> Module {
-    plain(&Recipe::new(&mut Dice(&mut Unstructured::new(bytes))), None)
+    plain(&Recipe::new(&mut Dice::new(bytes)), None)
 }
 
 /// Checks the loop that `bytes` stand for, in the interpreter and as code for both targets, and panics
 /// if it fails. Gives the pass behind each transformation that was made.
 pub fn check(bytes: &[u8]) -> Vec<Pass> {
-    let mut bytes = Unstructured::new(bytes);
-    let variant = bytes.arbitrary().unwrap_or(0);
-    let mut dice = Dice(&mut bytes);
+    let mut dice = Dice::new(bytes);
+    let variant = dice.any();
     let keep = |passes: Passes, &pass| if dice.one_in(12) { passes.without(pass) } else { passes };
     let mut passes = Pass::ALL.iter().fold(Passes::ALL, keep);
     passes.verify = true;

@@ -94,15 +94,15 @@ pub struct Recipe {
     pub entries: u32,
 }
 
-struct Cook<'d, 'u, 'b> {
-    dice: &'d mut Dice<'u, 'b>,
+struct Cook<'d, 'b> {
+    dice: &'d mut Dice<'b>,
     counters: Vec<Counter>,
     /// About how many trips the loop should make.
     trips: u64,
 }
 
 impl Recipe {
-    pub fn new(dice: &mut Dice<'_, '_>) -> Self {
+    pub fn new(dice: &mut Dice<'_>) -> Self {
         let trips = dice.pick(&[9, 30, 0, 1, 2, 4, 5, 17]);
         let mut cook = Cook { dice, counters: Vec::new(), trips };
         for _ in 0..cook.dice.range(1..=3) {
@@ -126,7 +126,7 @@ impl Recipe {
     }
 }
 
-impl Cook<'_, '_, '_> {
+impl Cook<'_, '_> {
     fn number(&mut self, ty: Type, bits: u64) -> Number {
         Number { ty, bits: bits & ty.mask(), is_hidden: self.dice.one_in(2) }
     }

@@ -1,14 +1,13 @@
 //! Runs tutorial programs in every tier, in this process, so that they test whichever target it has.
 
-mod generate;
 mod guide;
 mod inlining;
 mod language;
 mod modules;
 mod objects;
-mod oracle;
 mod speculation;
 
+use inlay_stages::tutorial::oracle;
 use inlay_vm_tutorial::{Config, Program, Report};
 
 /// Compiles early, checks the compiler, and keeps its logs.
@@ -49,19 +48,4 @@ impl Ran {
         };
         decisions.map(describe).collect()
     }
-}
-
-#[test]
-fn random_programs_agree_with_the_interpreter() {
-    let count = std::env::var("INLAY_SEEDS").map_or(16, |count| count.parse().unwrap());
-    let mut totals = [0; 5];
-    for seed in 0..count {
-        let mut bytes = [0; 2000];
-        fastrand::Rng::with_seed(seed).fill(&mut bytes);
-        for it in oracle::check(&generate::program(&bytes), seed) {
-            let counts = [it.inlined, it.deopts, it.invalidations, it.osr_entries, it.freed];
-            totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
-        }
-    }
-    assert!(totals.iter().all(|&total| total > 0), "{totals:?}");
 }

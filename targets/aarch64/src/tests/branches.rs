@@ -2,10 +2,10 @@ use inlay_codegen::reg::Reg;
 use inlay_codegen::{Code, Place, Source};
 use inlay_ir::Type;
 
-use super::words::CONDITIONS;
 use super::{assemble, decode, hex, listing, words};
 use crate::branch::{branch, size, switch, write};
 use crate::moves::copy;
+use crate::samples::CONDITIONS;
 use crate::word::*;
 
 fn relative(distance: i32) -> String {

@@ -1,25 +1,10 @@
-use std::collections::BTreeSet;
-
 use inlay_codegen::reg::Reg;
-use inlay_ir::Type::{self, F32, F64, I32, I64};
+use inlay_ir::Type::{F32, F64, I32, I64};
 use yaxpeax_arm::armv8::a64::Operand;
 
-use super::decode;
+use super::{decode, patterns};
 use crate::immediate::{arithmetic, float, logical};
 use crate::word::*;
-
-/// Every rotated run of ones, repeated to fill `ty`.
-pub fn patterns(ty: Type) -> BTreeSet<u64> {
-    let mut all = BTreeSet::new();
-    for size in [2, 4, 8, 16, 32, 64].into_iter().filter(|&size| size <= ty.bits()) {
-        for ones in 1..size {
-            let repeated =
-                (0..64).filter(|bit| bit % size < ones).fold(0_u64, |bits, bit| bits | 1 << bit);
-            all.extend((0..size).map(|turn| repeated.rotate_left(turn) & ty.mask()));
-        }
-    }
-    all
-}
 
 #[test]
 fn logical_immediates_are_exactly_the_patterns() {

@@ -5,45 +5,24 @@ mod frames;
 mod immediates;
 mod moves;
 mod selection;
-mod words;
 
-use inlay_codegen::Code;
-use inlay_codegen::asm::Asm;
-use yaxpeax_arch::{Decoder, U8Reader};
-use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction};
+use inlay_ir::Type::{I32, I64};
 
-use crate::Aarch64;
-use crate::word::Word;
+use crate::samples::{Sample, assemble, decode, hex, listing, patterns, words};
 
-fn decode(word: Word) -> Instruction {
-    let decoded = InstDecoder::default().decode(&mut U8Reader::new(&word.0.to_le_bytes()));
-    decoded.unwrap_or_else(|error| panic!("{word:?}: {error}"))
-}
-
-fn assemble(write: impl FnOnce(&mut Asm)) -> Code {
-    let (mut asm, mut code) = (Asm::default(), Code::default());
-    asm.clear();
-    write(&mut asm);
-    asm.finish::<Aarch64>(&Default::default(), &mut code).unwrap();
-    code
-}
-
-fn words(bytes: &[u8]) -> impl Iterator<Item = Word> {
-    bytes.as_chunks().0.iter().map(|&bytes| Word(u32::from_le_bytes(bytes)))
-}
-
-/// The instructions, with `!` before each trap site. Data is left out.
-fn listing(code: &Code) -> String {
-    let line = |(at, word)| {
-        let mark = if code.traps.iter().any(|trap| trap.offset == at) { "!" } else { "" };
-        let is_data = code.data.iter().any(|range| range.contains(&at));
-        (!is_data).then(|| format!("{mark}{}", decode(word)))
+/// Every register in each field, every kind of constant, and the neighbours of each power of two.
+#[test]
+fn every_form() {
+    let pieces = [0, 1, 0x8000, 0x1234, 0xffff];
+    let mixed =
+        (0..625).map(|n| (0..4).fold(0, |bits, at| bits << 16 | pieces[n / 5_usize.pow(at) % 5]));
+    let near =
+        |power: u32| [-8, -1, 0, 1, 8, 0x101].map(|step| (1_i32 << power).wrapping_add(step));
+    let sample = Sample {
+        registers: (0..31).map(|first| [0, 7, 13, 22].map(|step| (first + step) % 31)).collect(),
+        addends: vec![1, 0x555, 0xfff],
+        constants: mixed.chain(&patterns(I32) | &patterns(I64)).collect(),
+        offsets: (0..32).flat_map(near).flat_map(|it| [it, it.wrapping_neg()]).collect(),
     };
-    (0..).step_by(4).zip(words(&code.bytes)).filter_map(line).collect::<Vec<_>>().join("; ")
-}
-
-/// A number as the decoder prints it.
-fn hex(n: impl Into<i64>) -> String {
-    let n = n.into();
-    format!("{}{:#x}", if n < 0 { "-" } else { "" }, n.unsigned_abs())
+    Sample::CHECKS.iter().for_each(|check| check(&sample));
 }

@@ -1,24 +1,26 @@
-//! The toy machine's side of the front end, and a way to run the IR that results.
+//! The toy machine's side of the front end.
 
-use inlay_front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
-use inlay_ic::{ClassId, InlineCache, Key, MethodId};
-use inlay_inline::{Assumption, Declared, Location, MethodInfo, Methods};
-use inlay_ir::Type::{F64, I64};
-use inlay_ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
-use inlay_ir::{Function, IntCond, Opcode, Reason, Resume, Signature, Symbol, Value};
+use inlay_jit::Type::{F64, I64};
+use inlay_jit::front::{Bytecode, Call, Facts, Outline, Parse, Refusal};
+use inlay_jit::ic::{ClassId, Key, MethodId};
+use inlay_jit::inline::info::MethodFlags;
+use inlay_jit::inline::{
+    Assumption, Declared, Location, MethodInfo, Methods, Standing, StaticImpl,
+};
+use inlay_jit::{IntCond, Opcode, Reason, Signature, Symbol, Value};
 
-use crate::vm::{FUEL, Frame, LOCALS, Machine, Op, Outcome, Program, Trivial};
+use super::vm::{FUEL, LACKING, LOCALS, Op, Program, Trivial};
 
 pub const SIGNATURE: Signature<'static> = Signature::fast(&[I64, I64], &[I64]);
 /// Takes the locals and the one value on the stack.
 pub const RUNNING: Signature<'static> = Signature::fast(&[I64; LOCALS + 1], &[I64]);
 pub const CHECK: Reason = Reason::user(0);
 
-const CALL: Symbol = Symbol(1);
-const TRACE: Symbol = Symbol(2);
-const TAKE: Symbol = Symbol(3);
-const THROW: Symbol = Symbol(4);
-const RECORD: Symbol = Symbol(5);
+pub(super) const CALL: Symbol = Symbol(1);
+pub(super) const TRACE: Symbol = Symbol(2);
+pub(super) const TAKE: Symbol = Symbol(3);
+pub(super) const THROW: Symbol = Symbol(4);
+pub(super) const SPEND: Symbol = Symbol(5);
 
 pub struct Toy<'a> {
     pub program: &'a Program,
@@ -27,15 +29,26 @@ pub struct Toy<'a> {
     /// What inline info says of every virtual call, and the class that it makes a closure.
     pub declared: Option<Declared>,
     pub closure: Option<ClassId>,
+    /// Without `declared`, whether inline info claims that each table has only its last method.
+    pub claims: bool,
 }
 
 impl<'a> Toy<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, outlined: Vec::new(), declared: None, closure: None }
+        Self { program, outlined: Vec::new(), declared: None, closure: None, claims: false }
     }
 
     fn op(&self, site: Location) -> Option<&'a Op> {
         self.program.methods[site.method.0 as usize].code.get(site.pos as usize).map(Op::plain)
+    }
+
+    /// The number of the table that `site` calls through, and whether every class derived from `bound`
+    /// has the same method in it. The last class derives from all.
+    fn table(&self, site: Location, bound: Option<ClassId>) -> Option<(usize, MethodId, bool)> {
+        let &Op::Virtual(number) = self.op(site)? else { return None };
+        let (table, bits) = (self.program.tables[number], bound.map_or(0, |it| it.0 as usize));
+        let is_sole = (0..8).all(|class| table[class | bits] == table[7]);
+        (table[7] != LACKING).then_some((number, MethodId(table[7]), is_sole))
     }
 }
 
@@ -64,7 +77,8 @@ impl Methods for Toy<'_> {
         match (self.op(call)?, key) {
             (&Op::Call(method), None) => Some(MethodId(method)),
             (&Op::Virtual(table), Some(key)) => {
-                self.program.tables[table].get(key.0 as usize).copied().map(MethodId)
+                let method = *self.program.tables[table].get(key.0 as usize)?;
+                (method != LACKING).then_some(MethodId(method))
             }
             _ => None,
         }
@@ -74,8 +88,25 @@ impl Methods for Toy<'_> {
         self.program.methods[method.0 as usize].trivial_only
     }
 
-    fn declared(&mut self, _: Location, _: Option<ClassId>) -> Option<Declared> {
-        self.declared
+    fn declared(&mut self, call: Location, bound: Option<ClassId>) -> Option<Declared> {
+        let Some((number, method, is_sole)) = self.table(call, bound).filter(|_| self.claims)
+        else {
+            return self.declared;
+        };
+        let standing = match (is_sole, number % 2) {
+            (false, _) => Standing::Contradicted,
+            (true, 0) => Standing::Sealed,
+            (true, _) => Standing::Until(Assumption(number as u64)),
+        };
+        // The position stands in for the variety of real programs.
+        let bit = |n: u32| call.pos >> n & 1;
+        Some(Declared {
+            method,
+            flags: MethodFlags::from_bits_retain(call.pos as u8 & 3),
+            class_is_final: bit(2) == 0,
+            static_impl: (bit(3) == 0).then_some(StaticImpl { method, self_type: ClassId(bit(4)) }),
+            standing,
+        })
     }
 
     fn is_closure(&mut self, class: ClassId) -> bool {
@@ -88,6 +119,9 @@ impl Bytecode for Toy<'_> {
         self.outlined.push(method.0);
         let method = &self.program.methods[method.0 as usize];
         outline.locals(LOCALS as u32);
+        if method.is_opaque {
+            return Err(Refusal("the method is opaque"));
+        }
         for (pos, op) in (0..).zip(&method.code) {
             outline.instruction(pos);
             match *op {
@@ -182,6 +216,15 @@ impl Bytecode for Toy<'_> {
                 p.learn(object, Facts::exact(ClassId(class)));
                 p.push(object);
             }
+            Op::Derive(class) => {
+                let object = pop_and(p, Opcode::Or, class.into());
+                p.learn(object, Facts::bound(ClassId(class)));
+                p.push(object);
+            }
+            Op::Spend => {
+                let is_spent = p.call_helper(SPEND, Signature::c(&[], &[I64]), &[], None);
+                p.push(is_spent.get(0));
+            }
             Op::If(target) => {
                 let odd = pop_and(p, Opcode::And, 1);
                 p.goto_if(odd, target);
@@ -268,11 +311,10 @@ impl Bytecode for Toy<'_> {
     fn sole_target(
         &mut self,
         site: Location,
-        _: Option<ClassId>,
+        bound: Option<ClassId>,
     ) -> Option<(MethodId, Assumption)> {
-        let &Op::Virtual(number) = self.op(site)? else { return None };
-        let table = self.program.tables[number];
-        (table == [table[0]; 8]).then_some((MethodId(table[0]), Assumption(number as u64)))
+        let (number, method, is_sole) = self.table(site, bound)?;
+        is_sole.then_some((method, Assumption(number as u64)))
     }
 
     /// Every value has the self type 0, and none is known to have another.
@@ -297,119 +339,5 @@ impl Bytecode for Toy<'_> {
 
     fn rethrow(&mut self, p: &mut Parse<'_>, exception: Value) {
         p.call_helper(THROW, Signature::runtime(&[I64], &[]), &[exception], None);
-    }
-}
-
-/// Runs IR, with the toy's interpreter behind its real calls and its exits.
-pub struct Runner<'a> {
-    pub machine: Machine<'a>,
-    /// How many more real calls return before the code counts as invalidated.
-    pub valid_for: u32,
-    pub calls: u32,
-    /// Where and why it deoptimised.
-    pub exit: Option<(Location, Reason)>,
-    exception: i64,
-}
-
-impl<'a> Runner<'a> {
-    pub fn new(program: &'a Program) -> Self {
-        Self {
-            machine: Machine::new(program),
-            valid_for: u32::MAX,
-            calls: 0,
-            exit: None,
-            exception: 0,
-        }
-    }
-
-    pub fn run(&mut self, function: &Function, args: &[i64]) -> Outcome {
-        let args: Vec<_> = args.iter().map(|&arg| arg as u64).collect();
-        match Interpreter::default().run(std::slice::from_ref(function), self, Symbol(0), &args) {
-            Ok(results) => Ok(results[0] as i64),
-            Err(Stop::Throw) => Err(self.exception),
-            Err(stop) => panic!("{stop}"),
-        }
-    }
-
-    fn deliver(&mut self, outcome: Outcome, results: &mut [u64]) -> Result<(), Stop> {
-        outcome.map(|result| results[0] = result as u64).map_err(|exception| {
-            self.exception = exception;
-            Stop::Throw
-        })
-    }
-}
-
-impl Host for Runner<'_> {
-    fn call(&mut self, call: HostCall<'_>) -> Result<(), Stop> {
-        let arg = |index: usize| call.args[index] as i64;
-        match call.callee {
-            CALL => {
-                let table =
-                    usize::try_from(!arg(0)).ok().map(|table| self.machine.program.tables[table]);
-                let method = table.map_or(arg(0) as u32, |table| table[arg(1) as usize & 7]);
-                let outcome = self.machine.call(
-                    method,
-                    [arg(1), arg(2)],
-                    self.machine.counters.get(method as usize),
-                );
-                self.calls += 1;
-                self.deliver(outcome, call.results)
-            }
-            TAKE => self.deliver(Ok(self.exception), call.results),
-            THROW => self.deliver(Err(arg(0)), call.results),
-            TRACE => {
-                self.machine.trace.push(arg(0));
-                Ok(())
-            }
-            _ => {
-                // SAFETY: recording code passes the address of a cache in counters that the test holds.
-                unsafe { &*(call.args[0] as *const InlineCache) }.record(Key(call.args[1] as u32));
-                Ok(())
-            }
-        }
-    }
-
-    fn symbol_at(&mut self, _: u64) -> Option<Symbol> {
-        Some(RECORD)
-    }
-
-    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        // SAFETY: the toy's code touches only counters that the test holds, on this thread.
-        unsafe { (address as *const u8).copy_to(bytes.as_mut_ptr(), bytes.len()) };
-        Ok(())
-    }
-
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
-        // SAFETY: as for reading. Counters are atomics, which may change behind a shared reference.
-        unsafe { (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
-        Ok(())
-    }
-
-    fn is_invalidated(&mut self, _: Symbol) -> bool {
-        self.calls + self.machine.trace.len() as u32 >= self.valid_for
-    }
-
-    fn deopt(&mut self, deopt: HostDeopt<'_>) -> Result<(), Stop> {
-        self.exit = Some((
-            Location { method: MethodId(deopt.frames[0].method), pos: deopt.frames[0].pos },
-            deopt.reason,
-        ));
-        let mut outcome = Err(self.exception);
-        for state in deopt.frames {
-            let values = |values: &[Option<(_, u64)>]| {
-                values.iter().map(|value| value.map(|(_, bits)| bits as i64)).collect::<Vec<_>>()
-            };
-            let stack = values(state.stack).into_iter().map(Option::unwrap).collect();
-            let mut frame =
-                Frame { method: state.method, pos: state.pos, locals: values(state.locals), stack };
-            let thrown =
-                outcome.err().filter(|_| matches!(state.resume, Resume::InCall | Resume::Throw));
-            if let (Ok(result), Resume::InCall) = (outcome, state.resume) {
-                frame.receive(&self.machine.program.methods[state.method as usize].code, result);
-            }
-            frame.pos += u32::from(state.resume != Resume::Execute && thrown.is_none());
-            outcome = self.machine.run(frame, thrown, None);
-        }
-        self.deliver(outcome, deopt.results)
     }
 }

@@ -1,4 +1,4 @@
-//! Compares every way of running a program with the interpreter. The fuzz target uses this too.
+//! Compares every way of running a program with the interpreter.
 
 use inlay_jit::SystemMemory;
 use inlay_jit::ic::{ClassId, Profile, ProfileBuilder};
@@ -12,12 +12,14 @@ fn run(program: &Program, config: &Config<'_>) -> Run {
     (output, report)
 }
 
+/// What the interpreter prints and reports, with a profile.
 pub fn reference(program: &Program) -> Run {
     let mut config = Config::default();
     (config.interpret, config.record) = (true, true);
     run(program, &config)
 }
 
+/// Runs a program, and panics unless it does what was expected.
 pub fn agree(source: &str, program: &Program, config: &Config<'_>, expected: &Run) -> Run {
     let (output, report) = run(program, config);
     let Config { stress, threshold, inline, .. } = config;

@@ -1,13 +1,18 @@
 //! A toy stack machine and its interpreter.
 //!
-//! Every value is an integer, and also an object whose class is its low three bits. Every method
-//! takes two arguments in locals 1 and 2, and has a little fuel for loops in local 0.
+//! Every value is an integer, and also an object whose class is its low three bits. A class
+//! derives from each one whose bits it has. Every method takes two arguments in locals 1 and 2, and
+//! has a little fuel for loops in local 0.
 
-use inlay_ic::{ClassId, Counters, MethodId, Profile, Site, SiteKind};
-use inlay_inline::{Hint, MethodKind};
+use inlay_jit::ic::{ClassId, Counters, MethodId, Profile, Site, SiteId, SiteKind};
+use inlay_jit::inline::{Hint, MethodKind};
 
 pub const LOCALS: usize = 6;
 pub const FUEL: i64 = 5;
+/// In a table, says that the class lacks the method. A call then throws its receiver.
+pub const LACKING: u32 = u32::MAX;
+/// How often [`Op::Spend`] succeeds in one run.
+const ALLOWANCE: u32 = 6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Op {
@@ -18,6 +23,10 @@ pub enum Op {
     Xor,
     /// Makes an object of this class around the top value.
     New(u32),
+    /// Gives the top value the bits of this class, so that its own derives from that.
+    Derive(u32),
+    /// Pushes 0 the first few times in a run, and then 1. This is what ends recursion.
+    Spend,
     /// Pops, and branches if that is odd.
     If(u32),
     Goto(u32),
@@ -69,6 +78,8 @@ pub struct Method {
     pub trivial_only: bool,
     /// Whether entering it adds its first argument to the trace.
     pub traces_entry: bool,
+    /// Whether the VM refuses to outline it.
+    pub is_opaque: bool,
 }
 
 impl From<Vec<Op>> for Method {
@@ -135,11 +146,17 @@ pub struct Machine<'a> {
     pub trace: Vec<i64>,
     pub counters: &'a [Counters],
     per_caller: bool,
+    spent: u32,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, trace: Vec::new(), counters: &[], per_caller: false }
+        Self { program, trace: Vec::new(), counters: &[], per_caller: false, spent: 0 }
+    }
+
+    pub(super) fn spend(&mut self) -> i64 {
+        self.spent += 1;
+        (self.spent > ALLOWANCE).into()
     }
 
     pub fn call(
@@ -148,6 +165,9 @@ impl<'a> Machine<'a> {
         [a, b]: [i64; 2],
         counters: Option<&'a Counters>,
     ) -> Outcome {
+        if method == LACKING {
+            return Err(a);
+        }
         counters.inspect(|counters| counters.record_entry());
         self.trace.extend(self.program.methods[method as usize].traces_entry.then_some(a));
         let locals = [FUEL, a, b, 0, 0, 0].map(Some).to_vec();
@@ -205,6 +225,8 @@ impl<'a> Machine<'a> {
             Op::Add => pushed = Some(pop().wrapping_add(pop())),
             Op::Xor => pushed = Some(pop() ^ pop()),
             Op::New(class) => pushed = Some(pop() << 3 | i64::from(class)),
+            Op::Derive(class) => pushed = Some(pop() | i64::from(class)),
+            Op::Spend => pushed = Some(self.spend()),
             Op::If(to) => target = branch(pop() & 1 != 0, to),
             Op::Goto(to) => target = Some(to),
             Op::Loop(to) => {
@@ -246,7 +268,7 @@ impl<'a> Machine<'a> {
     fn counters_for(
         &self,
         method: u32,
-        site: Option<(&'a Counters, inlay_ic::SiteId)>,
+        site: Option<(&'a Counters, SiteId)>,
     ) -> Option<&'a Counters> {
         let shared = self.counters.get(method as usize)?;
         Some(

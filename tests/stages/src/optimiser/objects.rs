@@ -1,13 +1,16 @@
 //! Random graphs of objects, which must look the same at each exit with and without the passes.
 
-use fastrand::Rng;
-use inlay_ir::Opcode::{Add, And, Mul, UShr};
-use inlay_ir::Type::{I32, I64, Ref};
-use inlay_ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
-use inlay_ir::{Access, Function, IntCond, Opcode, Reason, Resume, Signature, Symbol, Value};
-use inlay_opt::{Address, Builder, FrameState, Passes, Var};
+use inlay_jit::Opcode::{Add, And, Mul, UShr};
+use inlay_jit::Type::{I32, I64, Ref};
+use inlay_jit::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
+use inlay_jit::{
+    Access, Address, Builder, FrameState, Function, IntCond, Opcode, Passes, Reason, Resume,
+    Signature, Symbol, Value, Var,
+};
+use inlay_testkit::Dice;
 
-use crate::{count, seeds};
+use super::optimiser;
+use crate::{Seen, compile, count};
 
 /// An object has a byte, and then two references.
 const LINKS: [i32; 2] = [8, 16];
@@ -78,22 +81,22 @@ impl Host for Heap {
     }
 }
 
-struct Writer {
+struct Writer<'w, 'd> {
     b: Builder,
-    rng: Rng,
+    dice: &'w mut Dice<'d>,
     /// The objects in scope.
     objects: Vec<Value>,
     /// A hash of the argument and of all that has been seen.
     sum: Var,
 }
 
-impl Writer {
+impl Writer<'_, '_> {
     fn object(&mut self) -> Value {
-        *self.rng.choice(&self.objects).unwrap()
+        self.dice.pick(&self.objects)
     }
 
     fn link(&mut self) -> Address {
-        Address::new(self.object()).offset(LINKS[usize::from(self.rng.u8(..4) == 0)])
+        Address::new(self.object()).offset(LINKS[usize::from(self.dice.one_in(4))])
     }
 
     fn mix(&mut self, value: Value) -> Value {
@@ -139,12 +142,12 @@ impl Writer {
     }
 
     fn statements(&mut self, depth: u32) {
-        for _ in 0..self.rng.u8(1..4) {
-            match self.rng.u8(..if depth == 0 { 9 } else { 15 }) {
+        for _ in 0..1 + self.dice.below(3) {
+            match self.dice.below(if depth == 0 { 9 } else { 15 }) {
                 0 => self.allocate(),
                 1..4 => {
                     let null = self.b.constant(Ref, 0);
-                    let value = if self.rng.u8(..5) == 0 { null } else { self.object() };
+                    let value = if self.dice.below(5) == 0 { null } else { self.object() };
                     let link = self.link();
                     self.b.store(value, link);
                 }
@@ -196,34 +199,29 @@ impl Writer {
     }
 }
 
-fn outcome(interpreter: &mut Interpreter, function: &Function, arg: u64) -> (u64, Vec<u64>) {
+fn outcome(function: &Function, arg: u64) -> (u64, Vec<u64>) {
     let mut heap = Heap { bytes: vec![0; SIZE], seen: Vec::new() };
-    let results = interpreter.run(std::slice::from_ref(function), &mut heap, Symbol(0), &[arg]);
-    (results.unwrap()[0], heap.seen)
+    let program = std::slice::from_ref(function);
+    (Interpreter::default().run(program, &mut heap, Symbol(0), &[arg]).unwrap()[0], heap.seen)
 }
 
-#[test]
-fn replaced_objects_keep_their_fields_and_identity() {
-    let (mut interpreter, mut copier, mut replaced) = (Interpreter::default(), Builder::new(), 0);
-    for seed in seeds(2000) {
-        let mut b = Builder::new();
-        b.set_passes(Passes::NONE);
-        b.begin(Signature::fast(&[I64], &[I64]));
-        let sum = b.var(I64);
-        b.set(sum, b.arg(0));
-        let mut w = Writer { b, rng: Rng::with_seed(seed), objects: Vec::new(), sum };
-        (0..2).for_each(|_| w.allocate());
-        (0..2).for_each(|_| w.statements(2));
-        w.guard();
-        let sum = w.b.get(sum);
-        w.b.ret(&[sum]);
-        let plain = w.b.finish().unwrap();
-        let better = copier.optimize(plain).unwrap();
-        replaced += usize::from(count(better, Opcode::Allocated) < count(plain, Opcode::Allocated));
-        for arg in 0..12 {
-            let [expected, found] = [plain, better].map(|it| outcome(&mut interpreter, it, arg));
-            assert_eq!(found, expected, "{arg}\n{plain}\n{better}");
-        }
+pub fn check(dice: &mut Dice<'_>, seen: &mut Seen) {
+    let (mut b, mut copier, variant) = (Builder::new(), optimiser(), dice.any());
+    b.set_passes(Passes::NONE);
+    b.begin(Signature::fast(&[I64], &[I64]));
+    let sum = b.var(I64);
+    b.set(sum, b.arg(0));
+    let mut w = Writer { b, dice, objects: Vec::new(), sum };
+    (0..2).for_each(|_| w.allocate());
+    (0..2).for_each(|_| w.statements(2));
+    w.guard();
+    let sum = w.b.get(sum);
+    w.b.ret(&[sum]);
+    let plain = w.b.finish().unwrap();
+    let better = copier.optimize(plain).unwrap();
+    seen.note_if("replaced", count(better, Opcode::Allocated) < count(plain, Opcode::Allocated));
+    compile::anywhere(better, variant, seen);
+    for arg in 0..12 {
+        assert_eq!(outcome(better, arg), outcome(plain, arg), "{arg}\n{plain}\n{better}");
     }
-    assert!(replaced > 1000, "{replaced}");
 }

@@ -1,18 +1,20 @@
-//! Turns bytes into a program that always ends. The fuzz target uses this too.
+//! Turns bytes into a program that always ends.
 //!
 //! Each function and method takes an integer `x` and a depth `d`, and has the integer `y` and the
 //! object `o`. Most values have the right type, so that code gets hot before it meets a wrong one.
+
+use inlay_testkit::Dice;
 
 const CLASSES: usize = 6;
 const FUNCTIONS: usize = 3;
 
 struct Generator<'a> {
-    bytes: std::slice::Iter<'a, u8>,
+    dice: Dice<'a>,
     in_class: bool,
 }
 
 pub fn program(bytes: &[u8]) -> String {
-    let mut g = Generator { bytes: bytes.iter(), in_class: true };
+    let mut g = Generator { dice: Dice::new(bytes), in_class: true };
     let mut text = String::from(
         "class Fuel(left) {}\nlet fuel = new Fuel(0);\nlet g0 = 3;\nlet g1 = 5;\nlet round = 0;\n",
     );
@@ -21,11 +23,11 @@ pub fn program(bytes: &[u8]) -> String {
     for (class, header) in headers.iter().enumerate() {
         text += &format!("class C{class}{header} {{\n");
         for name in ["m", "n", "f"] {
-            if g.below(3) == 0 || name == "m" && header.starts_with('(') {
+            if g.dice.below(3) == 0 || name == "m" && header.starts_with('(') {
                 text += &format!("fn {name}{}\n", g.function(2));
             }
         }
-        if class == CLASSES - 1 || g.below(2) == 0 {
+        if class == CLASSES - 1 || g.dice.below(2) == 0 {
             text += "fn missing(name, all) => all[0] + this.a;\n";
         }
         text += "}\n";
@@ -45,14 +47,6 @@ pub fn program(bytes: &[u8]) -> String {
 }
 
 impl Generator<'_> {
-    fn below(&mut self, count: usize) -> usize {
-        self.bytes.next().map_or(0, |&byte| usize::from(byte) % count)
-    }
-
-    fn pick(&mut self, words: &[&'static str]) -> &'static str {
-        words[self.below(words.len())]
-    }
-
     fn function(&mut self, depth: usize) -> String {
         let (object, body) = (self.new_object(), self.block(depth));
         format!(
@@ -62,18 +56,18 @@ impl Generator<'_> {
     }
 
     fn block(&mut self, depth: usize) -> String {
-        (0..=self.below(3)).map(|_| self.statement(depth) + "\n").collect()
+        (0..=self.dice.below(3)).map(|_| self.statement(depth) + "\n").collect()
     }
 
     fn statement(&mut self, depth: usize) -> String {
         let inner = depth.saturating_sub(1);
-        match self.below(if depth == 0 { 8 } else { 15 }) {
-            0..=2 => format!("{} = {};", self.pick(&["x", "y", "y", "o.a"]), self.int(2)),
+        match self.dice.below(if depth == 0 { 8 } else { 15 }) {
+            0..=2 => format!("{} = {};", self.dice.pick(&["x", "y", "y", "o.a"]), self.int(2)),
             3 => format!("o = {};", self.new_object()),
             4 => format!("y = y + {};", self.call(1)),
             5 => format!("all[{} & 7] = o;", self.int(0)),
             6 => {
-                let action = self.pick(&[
+                let action = self.dice.pick(&[
                     "g0 = y;",
                     "g1 = x;",
                     "f0 = f2;",
@@ -85,9 +79,11 @@ impl Generator<'_> {
                     "o = [o];",
                     "x = x * 4000000000000000000;",
                 ]);
-                format!("if round == {} {{ {action} }}", 10 + self.below(20))
+                format!("if round == {} {{ {action} }}", 10 + self.dice.below(20))
             }
-            7 => format!("if {} {{ {} }}", self.test(0), self.pick(&["throw x;", "return y;"])),
+            7 => {
+                format!("if {} {{ {} }}", self.test(0), self.dice.pick(&["throw x;", "return y;"]))
+            }
             8 | 9 => {
                 format!(
                     "if {} {{\n{}}} else {{\n{}}}",
@@ -97,7 +93,11 @@ impl Generator<'_> {
                 )
             }
             10..=12 => {
-                format!("for i in 0..{} {{\ny = y + i;\n{}}}", self.below(6), self.block(inner))
+                format!(
+                    "for i in 0..{} {{\ny = y + i;\n{}}}",
+                    self.dice.below(6),
+                    self.block(inner)
+                )
             }
             _ => format!(
                 "try {{\n{}}} catch e {{\nprint(e, y);\n{}}}",
@@ -108,45 +108,45 @@ impl Generator<'_> {
     }
 
     fn new_object(&mut self) -> String {
-        match self.below(4) {
-            0 => format!("all[{}]", self.pick(&["0", "x & 7", "round / 4", "x & 1"])),
+        match self.dice.below(4) {
+            0 => format!("all[{}]", self.dice.pick(&["0", "x & 7", "round / 4", "x & 1"])),
             1 if self.in_class => "this".into(),
-            2 => format!("make({}, x)", self.below(CLASSES)),
+            2 => format!("make({}, x)", self.dice.below(CLASSES)),
             _ => "all[round & 3]".into(),
         }
     }
 
     fn test(&mut self, depth: usize) -> String {
-        match self.below(if depth == 0 { 2 } else { 5 }) {
+        match self.dice.below(if depth == 0 { 2 } else { 5 }) {
             0 => format!(
                 "{} {} {}",
                 self.int(1),
-                self.pick(&["==", "!=", "<", "<=", ">", ">="]),
+                self.dice.pick(&["==", "!=", "<", "<=", ">", ">="]),
                 self.int(0)
             ),
-            1 => format!("round > {}", 15 + self.below(20)),
+            1 => format!("round > {}", 15 + self.dice.below(20)),
             2 => format!("not {}", self.test(0)),
-            _ => format!("{} {} {}", self.test(0), self.pick(&["and", "or"]), self.test(0)),
+            _ => format!("{} {} {}", self.test(0), self.dice.pick(&["and", "or"]), self.test(0)),
         }
     }
 
     fn call(&mut self, depth: usize) -> String {
-        let callee = match self.below(8) {
-            0..=3 => format!("o.{}", self.pick(&["m", "m", "n", "f"])),
+        let callee = match self.dice.below(8) {
+            0..=3 => format!("o.{}", self.dice.pick(&["m", "m", "n", "f"])),
             4 => format!("(fn(z, d) => z + {})", self.int(depth)),
-            _ => format!("f{}", self.below(FUNCTIONS)),
+            _ => format!("f{}", self.dice.below(FUNCTIONS)),
         };
         format!("{callee}({}, max(d - 1, 0))", self.int(depth))
     }
 
     fn int(&mut self, depth: usize) -> String {
         let inner = depth.saturating_sub(1);
-        match self.below(if depth == 0 { 4 } else { 12 }) {
-            0 => self.pick(&["0", "1", "2", "7", "-1", "-13", "1000"]).into(),
+        match self.dice.below(if depth == 0 { 4 } else { 12 }) {
+            0 => self.dice.pick(&["0", "1", "2", "7", "-1", "-13", "1000"]).into(),
             1 if self.in_class => "this.a".into(),
-            1..=3 => self.pick(&["x", "y", "x", "y", "g0", "g1", "o.a", "round"]).into(),
+            1..=3 => self.dice.pick(&["x", "y", "x", "y", "g0", "g1", "o.a", "round"]).into(),
             4..=6 => {
-                let operator = self.pick(&["+", "+", "-", "-", "*", "&", "|", "^", "/", "%"]);
+                let operator = self.dice.pick(&["+", "+", "-", "-", "*", "&", "|", "^", "/", "%"]);
                 format!("({} {operator} {})", self.int(inner), self.int(inner))
             }
             7 => format!("max({}, {})", self.int(inner), self.int(inner)),

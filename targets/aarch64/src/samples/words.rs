@@ -1,8 +1,10 @@
+//! Single instructions, against the text that the decoder gives for them.
+
 use inlay_codegen::reg::Reg;
 use inlay_ir::Access;
 use inlay_ir::Type::{self, F32, F64, I32, I64};
 
-use super::{decode, hex};
+use super::{Sample, decode, hex};
 use crate::immediate::arithmetic;
 use crate::word::*;
 
@@ -30,13 +32,13 @@ const LOGIC: [(Word, &str, &str); 4] =
 const SHIFTS: [(Shift, &str); 4] =
     [(Shift::Lsl, "lsl"), (Shift::Lsr, "lsr"), (Shift::Asr, "asr"), (Shift::Ror, "ror")];
 
-/// Puts every register in each of the fields that `text` names: `D`, `N`, `M` and `A`.
+/// Puts the sample's registers in the fields that `text` names: `D`, `N`, `M` and `A`.
 #[track_caller]
-fn check(word: Word, text: &str) {
-    for first in 0..31 {
+fn check(s: &Sample, word: Word, text: &str) {
+    for numbers in &s.registers {
         let mut expected = text.to_owned();
-        let [d, n, m, a] = [("D", 0), ("N", 7), ("M", 13), ("A", 22)].map(|(field, step)| {
-            let number = (first + step) % 31;
+        let [d, n, m, a] = [("D", 0), ("N", 1), ("M", 2), ("A", 3)].map(|(field, index)| {
+            let number = numbers[index];
             expected = expected.replace(field, &number.to_string());
             if text.contains(field) { Reg::int(number) } else { Reg::NONE }
         });
@@ -44,19 +46,18 @@ fn check(word: Word, text: &str) {
     }
 }
 
-#[test]
-fn sums() {
+pub fn sums(s: &Sample) {
     for ((ty, r), (word, name)) in INTS.into_iter().flat_map(|int| SUMS.map(|sum| (int, sum))) {
         let (word, start) = (word.sized(ty), format!("{name} {r}D, {r}N"));
-        check(word, &format!("{start}, {r}M"));
-        for value in [1, 0x555, 0xfff] {
-            check(word.immediate(arithmetic(value).unwrap()), &format!("{start}, #{value:#x}"));
+        check(s, word, &format!("{start}, {r}M"));
+        for &value in &s.addends {
+            check(s, word.immediate(arithmetic(value).unwrap()), &format!("{start}, #{value:#x}"));
             let high = word.immediate(arithmetic(value << 12).unwrap());
-            check(high, &format!("{start}, #{value:#x}, lsl #12"));
+            check(s, high, &format!("{start}, #{value:#x}, lsl #12"));
         }
         for &(shift, kind) in &SHIFTS[..3] {
             for count in 1..ty.bits() {
-                check(word.shifted(shift, count), &format!("{start}, {r}M, {kind} #{count}"));
+                check(s, word.shifted(shift, count), &format!("{start}, {r}M, {kind} #{count}"));
             }
         }
         use Extension::*;
@@ -64,23 +65,23 @@ fn sums() {
             // The decoder shows `uxtw` as a shift of the 32-bit register.
             let kind = format!("{extend:?}").to_lowercase().replace("uxtw", "lsl");
             for count in 1..=4 {
-                check(word.extended(extend, count), &format!("{start}, wM, {kind} #{count}"));
+                check(s, word.extended(extend, count), &format!("{start}, wM, {kind} #{count}"));
             }
         }
     }
     assert_eq!([ADD, SUBS].map(Word::opposite), [SUB, ADDS]);
 }
 
-#[test]
-fn logic() {
+pub fn logic(s: &Sample) {
     for (ty, r) in INTS {
         for (word, name, complemented) in LOGIC {
             for (word, name) in [(word, name), (word.complemented(), complemented)] {
                 let text = format!("{name} {r}D, {r}N, {r}M");
-                check(word.sized(ty), &text);
+                check(s, word.sized(ty), &text);
                 for (shift, kind) in SHIFTS {
                     for count in [1, ty.bits() - 1] {
                         check(
+                            s,
                             word.sized(ty).shifted(shift, count),
                             &format!("{text}, {kind} #{count}"),
                         );
@@ -88,13 +89,12 @@ fn logic() {
                 }
             }
             let field = crate::immediate::logical(ty, 0xff0).unwrap();
-            check(word.sized(ty).immediate(field), &format!("{name} {r}D, {r}N, #0xff0"));
+            check(s, word.sized(ty).immediate(field), &format!("{name} {r}D, {r}N, #0xff0"));
         }
     }
 }
 
-#[test]
-fn other_integer_operations() {
+pub fn other_integer_operations(s: &Sample) {
     for (ty, r) in INTS {
         let binary = [
             (LSLV, "lsl"),
@@ -106,45 +106,44 @@ fn other_integer_operations() {
             (MADD, "mul"),
         ];
         for (word, name) in binary {
-            check(word.sized(ty), &format!("{name} {r}D, {r}N, {r}M"));
+            check(s, word.sized(ty), &format!("{name} {r}D, {r}N, {r}M"));
         }
-        check(MADD.sized(ty), &format!("madd {r}D, {r}N, {r}M, {r}A"));
-        check(MADD.sized(ty).subtracting(), &format!("msub {r}D, {r}N, {r}M, {r}A"));
-        check(CLZ.sized(ty), &format!("clz {r}D, {r}N"));
-        check(RBIT.sized(ty), &format!("rbit {r}D, {r}N"));
+        check(s, MADD.sized(ty), &format!("madd {r}D, {r}N, {r}M, {r}A"));
+        check(s, MADD.sized(ty).subtracting(), &format!("msub {r}D, {r}N, {r}M, {r}A"));
+        check(s, CLZ.sized(ty), &format!("clz {r}D, {r}N"));
+        check(s, RBIT.sized(ty), &format!("rbit {r}D, {r}N"));
     }
-    check(REV_W, "rev wD, wN");
-    check(REV_X, "rev xD, xN");
-    check(SMULH, "smulh xD, xN, xM");
-    check(UMULH, "umulh xD, xN, xM");
+    check(s, REV_W, "rev wD, wN");
+    check(s, REV_X, "rev xD, xN");
+    check(s, SMULH, "smulh xD, xN, xM");
+    check(s, UMULH, "umulh xD, xN, xM");
     for (word, sign) in [(SMADDL, "s"), (UMADDL, "u")] {
-        check(word, &format!("{sign}mull xD, wN, wM"));
-        check(word, &format!("{sign}maddl xD, wN, wM, xA"));
-        check(word.subtracting(), &format!("{sign}msubl xD, wN, wM, xA"));
+        check(s, word, &format!("{sign}mull xD, wN, wM"));
+        check(s, word, &format!("{sign}maddl xD, wN, wM, xA"));
+        check(s, word.subtracting(), &format!("{sign}msubl xD, wN, wM, xA"));
     }
 }
 
-#[test]
-fn bit_fields() {
+pub fn bit_fields(s: &Sample) {
     for (ty, r) in INTS {
         let bits = ty.bits();
         for at in 1..bits {
-            check(EXTR.bitfield(ty, 0, at), &format!("extr {r}D, {r}N, {r}M, #{at:#x}"));
-            check(UBFM.deposit(ty, at, bits - at), &format!("lsl {r}D, {r}N, #{at:#x}"));
+            check(s, EXTR.bitfield(ty, 0, at), &format!("extr {r}D, {r}N, {r}M, #{at:#x}"));
+            check(s, UBFM.deposit(ty, at, bits - at), &format!("lsl {r}D, {r}N, #{at:#x}"));
             for (word, sign, right) in [(UBFM, "u", "lsr"), (SBFM, "s", "asr")] {
-                check(word.extract(ty, at, bits - at), &format!("{right} {r}D, {r}N, #{at:#x}"));
+                check(s, word.extract(ty, at, bits - at), &format!("{right} {r}D, {r}N, #{at:#x}"));
                 for len in [1, bits - at - 1].into_iter().filter(|len| (1..bits - at).contains(len))
                 {
                     let operands = format!("{r}D, {r}N, #{at:#x}, #{len:#x}");
-                    check(word.extract(ty, at, len), &format!("{sign}bfx {operands}"));
-                    check(word.deposit(ty, at, len), &format!("{sign}bfiz {operands}"));
+                    check(s, word.extract(ty, at, len), &format!("{sign}bfx {operands}"));
+                    check(s, word.deposit(ty, at, len), &format!("{sign}bfiz {operands}"));
                 }
             }
         }
-        check(SBFM.extract(ty, 0, 8), &format!("sxtb {r}D, wN"));
-        check(SBFM.extract(ty, 0, 16), &format!("sxth {r}D, wN"));
+        check(s, SBFM.extract(ty, 0, 8), &format!("sxtb {r}D, wN"));
+        check(s, SBFM.extract(ty, 0, 16), &format!("sxth {r}D, wN"));
     }
-    check(SBFM.extract(I64, 0, 32), "sxtw xD, wN");
+    check(s, SBFM.extract(I64, 0, 32), "sxtw xD, wN");
 }
 
 /// Whether a condition holds, as the architecture defines it.
@@ -154,8 +153,7 @@ fn holds(name: &str, nzcv: u32) -> bool {
     [z, c, n, v, c && !z, n == v, n == v && !z][place / 2] == (place % 2 == 0)
 }
 
-#[test]
-fn conditional_operations() {
+pub fn conditional_operations(s: &Sample) {
     for (cc, cond) in CONDITIONS {
         let inverse = CONDITIONS.iter().find(|other| other.0 == cc.inverse()).unwrap().1;
         assert!((0..16).all(|nzcv| holds(cond, nzcv) != holds(inverse, nzcv)));
@@ -165,23 +163,22 @@ fn conditional_operations() {
             for (word, name) in
                 [(CSEL, "csel"), (CSINC, "csinc"), (CSINV, "csinv"), (CSNEG, "csneg")]
             {
-                check(word.sized(ty).when(cc), &format!("{name} {r}D, {r}N, {r}M, {cond}"));
+                check(s, word.sized(ty).when(cc), &format!("{name} {r}D, {r}N, {r}M, {cond}"));
             }
-            check(CSINC.sized(ty).when(cc), &format!("cset {r}D, {inverse}"));
-            check(CCMP.sized(ty).both(Cc::LT, cc), &format!("ccmp {r}N, {r}M, #{nzcv:#x}, lt"));
+            check(s, CSINC.sized(ty).when(cc), &format!("cset {r}D, {inverse}"));
+            check(s, CCMP.sized(ty).both(Cc::LT, cc), &format!("ccmp {r}N, {r}M, #{nzcv:#x}, lt"));
             for (word, name) in [(CCMP_IMM, "ccmp"), (CCMN_IMM, "ccmn")] {
                 let word = word.sized(ty).with(31 << 16).both(cc, Cc::EQ);
-                check(word, &format!("{name} {r}N, #0x1f, #0x0, {cond}"));
+                check(s, word, &format!("{name} {r}N, #0x1f, #0x0, {cond}"));
             }
         }
         for (ty, r) in FLOATS {
-            check(FCSEL.precision(ty).when(cc), &format!("fcsel {r}D, {r}N, {r}M, {cond}"));
+            check(s, FCSEL.precision(ty).when(cc), &format!("fcsel {r}D, {r}N, {r}M, {cond}"));
         }
     }
 }
 
-#[test]
-fn floats() {
+pub fn floats(s: &Sample) {
     for (ty, f) in FLOATS {
         let binary = [
             (FADD, "fadd"),
@@ -192,41 +189,40 @@ fn floats() {
             (FMAX, "fmax"),
         ];
         for (word, name) in binary {
-            check(word.precision(ty), &format!("{name} {f}D, {f}N, {f}M"));
+            check(s, word.precision(ty), &format!("{name} {f}D, {f}N, {f}M"));
         }
         let unary = [(FMOV, "fmov"), (FABS, "fabs"), (FNEG, "fneg"), (FSQRT, "fsqrt")];
         let rounding =
             [(FRINTN, "frintn"), (FRINTP, "frintp"), (FRINTM, "frintm"), (FRINTZ, "frintz")];
         for (word, name) in unary.into_iter().chain(rounding) {
-            check(word.precision(ty), &format!("{name} {f}D, {f}N"));
+            check(s, word.precision(ty), &format!("{name} {f}D, {f}N"));
         }
-        check(FCMP.precision(ty), &format!("fcmp {f}N, {f}M"));
-        check(FCMP_ZERO.precision(ty), &format!("fcmp {f}N, #0.0"));
+        check(s, FCMP.precision(ty), &format!("fcmp {f}N, {f}M"));
+        check(s, FCMP_ZERO.precision(ty), &format!("fcmp {f}N, #0.0"));
         for (int, r) in INTS {
             let typed = |word: Word| word.sized(int).precision(ty);
-            check(typed(SCVTF), &format!("scvtf {f}D, {r}N"));
-            check(typed(UCVTF), &format!("ucvtf {f}D, {r}N"));
-            check(typed(FCVTZS), &format!("fcvtzs {r}D, {f}N"));
-            check(typed(FCVTZU), &format!("fcvtzu {r}D, {f}N"));
+            check(s, typed(SCVTF), &format!("scvtf {f}D, {r}N"));
+            check(s, typed(UCVTF), &format!("ucvtf {f}D, {r}N"));
+            check(s, typed(FCVTZS), &format!("fcvtzs {r}D, {f}N"));
+            check(s, typed(FCVTZU), &format!("fcvtzu {r}D, {f}N"));
             if int.bits() == ty.bits() {
-                check(typed(FMOV_FROM_INT), &format!("fmov {f}D, {r}N"));
-                check(typed(FMOV_TO_INT), &format!("fmov {r}D, {f}N"));
+                check(s, typed(FMOV_FROM_INT), &format!("fmov {f}D, {r}N"));
+                check(s, typed(FMOV_TO_INT), &format!("fmov {r}D, {f}N"));
             }
         }
     }
-    check(FCVT_TO_D, "fcvt dD, sN");
-    check(FCVT_TO_S, "fcvt sD, dN");
-    check(MOVI_ZERO, "movi dD, #0x0");
-    check(CNT, "cnt vD.8b, vN.8b");
-    check(ADDV, "addv bD, vN.8b");
-    check(USHR_31, "ushr vD.2s, vN.2s, #0x1f");
-    check(USHR_63, "ushr dD, dN, #0x3f");
-    check(SLI_31, "sli vD.2s, vN.2s, #0x1f");
-    check(SLI_63, "sli dD, dN, #0x3f");
+    check(s, FCVT_TO_D, "fcvt dD, sN");
+    check(s, FCVT_TO_S, "fcvt sD, dN");
+    check(s, MOVI_ZERO, "movi dD, #0x0");
+    check(s, CNT, "cnt vD.8b, vN.8b");
+    check(s, ADDV, "addv bD, vN.8b");
+    check(s, USHR_31, "ushr vD.2s, vN.2s, #0x1f");
+    check(s, USHR_63, "ushr dD, dN, #0x3f");
+    check(s, SLI_31, "sli vD.2s, vN.2s, #0x1f");
+    check(s, SLI_63, "sli dD, dN, #0x3f");
 }
 
-#[test]
-fn loads_and_stores() {
+pub fn loads_and_stores(s: &Sample) {
     use Access::*;
     let forms = [
         (I32, U8, "b w", "b w"),
@@ -250,24 +246,26 @@ fn loads_and_stores() {
             [(Word::load(ty, access), "ld", loaded), (Word::store(ty, access), "st", stored)]
         {
             let start = format!("{verb}r{rest}D, [xN");
-            check(word.offset(0).unwrap(), &format!("{start}]"));
+            check(s, word.offset(0).unwrap(), &format!("{start}]"));
             for offset in [size, 4095 * size] {
-                check(word.offset(offset).unwrap(), &format!("{start}, #{offset:#x}]"));
+                check(s, word.offset(offset).unwrap(), &format!("{start}, #{offset:#x}]"));
             }
             for offset in [-256, -1, 255].into_iter().filter(|&offset| offset < 0 || size > 1) {
                 check(
+                    s,
                     word.offset(offset).unwrap(),
                     &format!("{verb}ur{rest}D, [xN, #{}]", hex(offset)),
                 );
             }
             assert_eq!([-257, 4096 * size, i32::MIN].map(|offset| word.offset(offset)), [None; 3]);
             assert_eq!(word.offset(257).is_some(), size == 1);
-            check(word.unscaled(-16, Update::Before), &format!("{start}, #-0x10]!"));
-            check(word.unscaled(160, Update::After), &format!("{start}], #0xa0"));
+            check(s, word.unscaled(-16, Update::Before), &format!("{start}, #-0x10]!"));
+            check(s, word.unscaled(160, Update::After), &format!("{start}], #0xa0"));
 
-            for index in (0..31).map(Reg::int) {
+            for index in s.registers.iter().map(|numbers| Reg::int(numbers[2])) {
                 let (number, log) = (index.number(), size.ilog2());
                 check(
+                    s,
                     word.indexed(index, Extension::Whole, false),
                     &format!("{start}, x{number}]"),
                 );
@@ -278,6 +276,7 @@ fn loads_and_stores() {
                 ] {
                     if size > 1 {
                         check(
+                            s,
                             word.indexed(index, extend, true),
                             &format!("{start}, {r}{number}, {kind} #{log}]"),
                         );
@@ -285,6 +284,7 @@ fn loads_and_stores() {
                     if r == "w" {
                         let kind = kind.replace("sxtw", "sxtw #0");
                         check(
+                            s,
                             word.indexed(index, extend, false),
                             &format!("{start}, w{number}, {kind}]"),
                         );
@@ -295,28 +295,35 @@ fn loads_and_stores() {
     }
 }
 
-#[test]
-fn pairs() {
+pub fn pairs(s: &Sample) {
     for (load, name) in [(true, "ldp"), (false, "stp")] {
         for (float, r) in [(false, "x"), (true, "d")] {
             for offset in [-512, -8, 8, 504] {
                 let (start, at) = (format!("{name} {r}D, {r}A, [xN"), hex(offset));
-                check(Word::pair(load, float, offset, Update::Never), &format!("{start}, #{at}]"));
                 check(
+                    s,
+                    Word::pair(load, float, offset, Update::Never),
+                    &format!("{start}, #{at}]"),
+                );
+                check(
+                    s,
                     Word::pair(load, float, offset, Update::Before),
                     &format!("{start}, #{at}]!"),
                 );
-                check(Word::pair(load, float, offset, Update::After), &format!("{start}], #{at}"));
+                check(
+                    s,
+                    Word::pair(load, float, offset, Update::After),
+                    &format!("{start}], #{at}"),
+                );
             }
         }
     }
 }
 
-#[test]
-fn control() {
-    check(BR, "br xN");
-    check(BLR, "blr xN");
-    check(RET, "ret");
-    check(NOP, "nop");
-    check(UDF, "udf #0x0");
+pub fn control(s: &Sample) {
+    check(s, BR, "br xN");
+    check(s, BLR, "blr xN");
+    check(s, RET, "ret");
+    check(s, NOP, "nop");
+    check(s, UDF, "udf #0x0");
 }

@@ -1,13 +1,12 @@
 //! Random tests of a few values against the ends of their ranges, with and without the passes.
 
-use fastrand::Rng;
-use inlay_ir::Opcode::{Add, And, Mul, URem};
-use inlay_ir::Type::{I32, I64};
-use inlay_ir::interpret::Interpreter;
-use inlay_ir::{IntCond, Overflow, Signature, TrapCode, Type, Value};
-use inlay_opt::{Builder, Pass, Passes, Var};
+use inlay_jit::Opcode::{Add, And, Mul, URem};
+use inlay_jit::Type::{I32, I64};
+use inlay_jit::{Builder, IntCond, Overflow, Pass, Passes, Signature, TrapCode, Type, Value, Var};
+use inlay_testkit::Dice;
 
-use crate::{run, seeds};
+use super::run;
+use crate::Seen;
 
 /// Constants and arguments are both among these, so every bound is met exactly.
 fn edges(ty: Type) -> [u64; 8] {
@@ -15,9 +14,9 @@ fn edges(ty: Type) -> [u64; 8] {
     [0, 1, 2, ty.mask(), ty.mask() - 1, least, least + 1, least - 1]
 }
 
-struct Writer {
+struct Writer<'w, 'd> {
     b: Builder,
-    rng: Rng,
+    dice: &'w mut Dice<'d>,
     ty: Type,
     /// The values in scope.
     values: Vec<Value>,
@@ -25,26 +24,26 @@ struct Writer {
     trace: Var,
 }
 
-impl Writer {
+impl Writer<'_, '_> {
     fn edge(&mut self) -> Value {
-        self.b.constant(self.ty, self.rng.choice(edges(self.ty)).unwrap())
+        self.b.constant(self.ty, self.dice.pick(&edges(self.ty)))
     }
 
     /// Mostly the newest value.
     fn value(&mut self) -> Value {
         let len = self.values.len();
-        self.values[if self.rng.bool() { len - 1 } else { self.rng.usize(..len) }]
+        self.values[if self.dice.one_in(2) { len - 1 } else { self.dice.below(len) }]
     }
 
     fn operand(&mut self) -> Value {
-        if self.rng.bool() { self.edge() } else { self.value() }
+        if self.dice.one_in(2) { self.edge() } else { self.value() }
     }
 
     fn condition(&mut self) -> Value {
         let (a, b) = (self.value(), self.operand());
-        match self.rng.u8(..6) {
-            0 => self.b.overflows(*self.rng.choice(Overflow::ALL).unwrap(), a, b),
-            _ => self.b.icmp(*self.rng.choice(IntCond::ALL).unwrap(), a, b),
+        match self.dice.below(6) {
+            0 => self.b.overflows(self.dice.pick(Overflow::ALL), a, b),
+            _ => self.b.icmp(self.dice.pick(IntCond::ALL), a, b),
         }
     }
 
@@ -57,16 +56,16 @@ impl Writer {
 
     fn statements(&mut self, depth: u32) {
         let outer = self.values.len();
-        for _ in 0..self.rng.u8(1..4) {
-            match self.rng.u8(..if depth == 0 { 5 } else { 7 }) {
+        for _ in 0..1 + self.dice.below(3) {
+            match self.dice.below(if depth == 0 { 5 } else { 7 }) {
                 0 => {
-                    let op = self.rng.choice([Add, Add, And, URem]).unwrap();
+                    let op = self.dice.pick(&[Add, Add, And, URem]);
                     let (value, constant) = (self.value(), self.edge());
                     self.values.push(self.b.binary(op, value, constant));
                 }
                 1 => {
                     let condition = self.condition();
-                    self.b.trap_if(condition, TrapCode::user(self.rng.u8(..100)).unwrap());
+                    self.b.trap_if(condition, TrapCode::user(self.dice.below(100) as u8).unwrap());
                 }
                 2..6 => self.branch(depth),
                 _ => self.count(depth - 1),
@@ -102,9 +101,8 @@ impl Writer {
         self.values.pop();
 
         let (made, next) = (self.b.get(trips), self.b.binary_imm(Add, now, 1));
-        let cond =
-            *self.rng.choice(&[IntCond::Sge, IntCond::Sge, IntCond::Sgt, IntCond::Uge]).unwrap();
-        let ends = self.b.icmp(cond, if self.rng.bool() { now } else { next }, limit);
+        let cond = self.dice.pick(&[IntCond::Sge, IntCond::Sge, IntCond::Sgt, IntCond::Uge]);
+        let ends = self.b.icmp(cond, if self.dice.one_in(2) { now } else { next }, limit);
         self.b.branch_if(ends, done);
         let is_spent = self.b.icmp_imm(IntCond::Eq, made, 2);
         self.b.branch_if(is_spent, done);
@@ -117,27 +115,22 @@ impl Writer {
     }
 }
 
-#[test]
-fn decided_tests_have_the_outcomes_that_they_had() {
-    let (mut interpreter, mut copier) = (Interpreter::default(), Builder::new());
+pub fn check(dice: &mut Dice<'_>, seen: &mut Seen) {
+    let (mut b, mut copier, ty) = (Builder::new(), Builder::new(), dice.int_type());
     copier.set_passes(Passes::NONE.with(Pass::Ranges));
-    for seed in seeds(1000) {
-        let (mut b, ty) = (Builder::new(), [I32, I64][seed as usize % 2]);
-        b.set_passes(Passes::NONE);
-        b.begin(Signature::fast(&[ty, ty], &[I64]));
-        let (values, trace) = (vec![b.arg(0), b.arg(1)], b.var(I64));
-        let mut w = Writer { b, rng: Rng::with_seed(seed), ty, values, trace };
-        w.statements(2);
-        // Only a function with a check is looked at.
-        let (trace, condition) = (w.b.get(trace), w.b.icmp_imm(IntCond::Eq, w.values[0], 9));
-        w.b.trap_if(condition, TrapCode::INTEGER_OVERFLOW);
-        w.b.ret(&[trace]);
-        let plain = w.b.finish().unwrap();
-        let better = copier.optimize(plain).unwrap();
-        for args in edges(ty).into_iter().flat_map(|x| edges(ty).map(|y| [x, y])) {
-            let [expected, found] = [plain, better].map(|it| run(&mut interpreter, it, &args));
-            assert_eq!(found, expected, "{args:x?}\n{plain}\n{better}");
-        }
+    b.set_passes(Passes::NONE);
+    b.begin(Signature::fast(&[ty, ty], &[I64]));
+    let (values, trace) = (vec![b.arg(0), b.arg(1)], b.var(I64));
+    let mut w = Writer { b, dice, ty, values, trace };
+    w.statements(2);
+    // Only a function with a check is looked at.
+    let (trace, condition) = (w.b.get(trace), w.b.icmp_imm(IntCond::Eq, w.values[0], 9));
+    w.b.trap_if(condition, TrapCode::INTEGER_OVERFLOW);
+    w.b.ret(&[trace]);
+    let plain = w.b.finish().unwrap();
+    let better = copier.optimize(plain).unwrap();
+    for args in edges(ty).into_iter().flat_map(|x| edges(ty).map(|y| [x, y])) {
+        assert_eq!(run(better, &args), run(plain, &args), "{args:x?}\n{plain}\n{better}");
     }
-    assert!(copier.transformations().0 > 500);
+    seen.add("decided", copier.transformations().0 as usize);
 }

@@ -6,9 +6,11 @@
 mod ours;
 mod reference;
 
-use inlay_testkit::Unstructured;
+use arbitrary::Unstructured;
 use inlay_vm_wasm::{Bounds, Config, ExternType, TrapKind, Val, ValType};
 use wasm_smith::MemoryOffsetChoices;
+
+use crate::Seen;
 
 /// How many calls and trips round loops a module gets in all.
 const FUEL: u32 = 2000;
@@ -65,7 +67,22 @@ fn generate(bytes: &mut Unstructured) -> Option<Vec<u8>> {
     };
     let mut module = wasm_smith::Module::new(config, bytes).ok()?;
     module.ensure_termination(FUEL).ok()?;
-    Some(module.to_bytes())
+    Some(with_canonical_conversions(module.to_bytes()))
+}
+
+/// The bits of a NaN that changes precision are each engine's choice, and `wasm-smith` lets them show.
+fn with_canonical_conversions(binary: Vec<u8>) -> Vec<u8> {
+    let mut text = wasmprinter::print_bytes(&binary).expect("the module is valid");
+    let end = text.rfind(')').expect("the module is closed");
+    text.truncate(end);
+    for (ty, operator) in [("f32", "f32.demote_f64"), ("f64", "f64.promote_f32")] {
+        text = text.replace(&format!("{operator}\n"), &format!("{operator} call ${ty}\n"));
+        text += &format!(
+            "(func ${ty} (param {ty}) (result {ty})
+                (select (local.get 0) ({ty}.const nan) ({ty}.eq (local.get 0) (local.get 0))))"
+        );
+    }
+    wat::parse_str(text + ")").expect("the text is valid")
 }
 
 fn argument(rng: &mut fastrand::Rng, ty: ValType) -> Val {
@@ -73,12 +90,11 @@ fn argument(rng: &mut fastrand::Rng, ty: ValType) -> Val {
     Val::from_bits(ty, if rng.u8(..4) == 0 { size.wrapping_neg() } else { size })
 }
 
-/// Checks the module that `bytes` stand for, and returns how many of its calls returned. If the
-/// engines differ, it panics with the module as text.
-pub fn compare(bytes: &[u8]) -> usize {
+/// Checks the module that `bytes` stand for. If the engines differ, it panics with the module as text.
+pub fn check(bytes: &[u8], seen: &mut Seen) {
     let mut bytes = Unstructured::new(bytes);
     let [seed, options]: [u8; 2] = bytes.arbitrary().unwrap_or_default();
-    let Some(binary) = generate(&mut bytes) else { return 0 };
+    let Some(binary) = generate(&mut bytes) else { return };
     let mut config = Config::default();
     config.self_check = true;
     if options & 1 != 0 {
@@ -91,7 +107,7 @@ pub fn compare(bytes: &[u8]) -> usize {
             panic!("{text}\n;; {config:?}\n;; {difference}")
         })
     };
-    [Bounds::Guard, Bounds::Explicit].map(run_with)[0]
+    seen.add("returned", [Bounds::Guard, Bounds::Explicit].map(run_with)[0]);
 }
 
 /// `wasmi` has one trap for both.
@@ -130,11 +146,4 @@ fn run(binary: &[u8], config: Config, seed: u8) -> Result<usize, String> {
 
 fn agree<T: PartialEq + std::fmt::Debug>(step: &str, found: T, expected: T) -> Result<(), String> {
     if found == expected { Ok(()) } else { Err(format!("{step}: {found:x?}, not {expected:x?}")) }
-}
-
-#[test]
-fn seeded_modules_agree() {
-    let returned: usize =
-        (0..300).map(|seed| compare(&inlay_testkit::seeded_bytes(seed, 8000))).sum();
-    assert!(returned > 300, "{returned}");
 }

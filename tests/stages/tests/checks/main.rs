@@ -1,0 +1,5 @@
+//! The fuzzers' generators and oracles, on fixed seeds.
+
+mod reduce;
+mod seeded;
+mod shapes;
