@@ -21,7 +21,7 @@ mod worklist;
 pub use error::{Error, OutOfMemory, Result};
 pub use heap::Heap;
 pub use index::{Id, IdVec, Span};
-pub use limits::{Limit, Limits};
+pub use limits::{Limit, Limits, Work};
 pub use map::Map;
 pub use shared::Shared;
 pub use sort::Sort;

@@ -385,6 +385,10 @@ typedef struct inlay_limits {
     uint32_t blocks;
     uint32_t frame_bytes;
     uint32_t code_bytes;
+    uint32_t locals;
+    uint32_t inlined_size;
+    uint32_t inline_depth;
+    uint32_t work;
 } inlay_limits;
 
 // The convention and the types of a function.

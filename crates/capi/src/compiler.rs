@@ -25,6 +25,10 @@ pub struct inlay_limits {
     pub blocks: u32,
     pub frame_bytes: u32,
     pub code_bytes: u32,
+    pub locals: u32,
+    pub inlined_size: u32,
+    pub inline_depth: u32,
+    pub work: u32,
 }
 
 impl inlay_limits {
@@ -36,6 +40,10 @@ impl inlay_limits {
             (&mut limits.blocks, given.blocks),
             (&mut limits.frame_bytes, given.frame_bytes),
             (&mut limits.code_bytes, given.code_bytes),
+            (&mut limits.locals, given.locals),
+            (&mut limits.inlined_size, given.inlined_size),
+            (&mut limits.inline_depth, given.inline_depth),
+            (&mut limits.work, given.work),
         ] {
             if given != 0 {
                 *limit = given;

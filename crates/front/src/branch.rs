@@ -136,6 +136,7 @@ impl<'a> Parse<'a> {
             return Ok(None);
         }
         let frame = &mut self.s.frames[self.depth];
+        self.work.spend(frame.stack.len() + core::mem::take(&mut frame.liveness.sets.steps))?;
         frame.flush_stack(self.b)?;
         frame.edge_to(self.b, block).map(Some)
     }

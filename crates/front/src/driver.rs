@@ -5,10 +5,12 @@ use inlay_ic::MethodId;
 use inlay_inline::Entry;
 use inlay_ir::{Block, Reason, Resume, Value};
 
-use crate::bits::members;
 use crate::frame::{Frame, OpenLoop};
 use crate::invoke::Interrupt;
 use crate::{Bytecode, Parse, Refusal, emit};
+
+/// A frame with no more locals than this is cheap to describe.
+const FEW_LOCALS: usize = 256;
 
 pub(crate) fn refused(Refusal(cause): Refusal) -> Error {
     Error::Invalid { operation: "bytecode", cause }
@@ -91,7 +93,7 @@ impl Parse<'_> {
                 "an instruction's position is not below the method's size",
             )));
         }
-        frame.analyse(start, &self.limits)?;
+        frame.analyse(start, &self.limits, &mut self.work)?;
         frame.analysed = start.is_none().then_some(method);
         frame.begin(start)
     }
@@ -105,11 +107,16 @@ impl Parse<'_> {
         path: u64,
     ) -> Result<()> {
         self.prepare_frame(vm, self.depth + 1, method, None)?;
-        let parent_state = self.history.is_some().then(|| self.state(Resume::InCall));
         let args = core::mem::take(&mut self.frame_mut().dispatch.args);
         self.depth += 1;
         let frame = self.frame_mut();
-        (frame.entry, frame.path, frame.parent_state) = (entry, path, parent_state);
+        (frame.entry, frame.path, frame.parent_state) = (entry, path, None);
+        // Made here, one state of the caller serves all of the callee. A large one waits for a use.
+        if self.history.is_some()
+            && self.s.frames[..self.depth].iter().all(|it| it.locals() <= FEW_LOCALS)
+        {
+            self.parent_state();
+        }
         self.mark_position();
         self.enter(vm, method, &args);
         self.s.frames[self.depth - 1].dispatch.args = args;
@@ -150,7 +157,7 @@ impl Parse<'_> {
         }
         let frame = self.frame_mut();
         let stops = frame.outline.instructions[frame.instructions.start as usize].stops;
-        frame.end_instruction();
+        frame.end_instruction()?;
         if !frame.instructions.is_empty() {
             frame.begin_instruction();
             Ok(())
@@ -190,7 +197,7 @@ impl Parse<'_> {
                 return Ok(false);
             };
             frame.cursor += 1;
-            if frame.visits[block].types.is_some() && !frame.visits[block].is_parsed {
+            if frame.visits[block].stack.is_some() && !frame.visits[block].is_parsed {
                 self.begin_block(vm, block)?;
                 return Ok(true);
             }
@@ -200,19 +207,19 @@ impl Parse<'_> {
     fn begin_block(&mut self, vm: &mut dyn Bytecode, block: Block) -> Result<()> {
         let frame = &mut self.s.frames[self.depth];
         let (visit, placing) = (frame.visits[block], frame.order.blocks[block]);
-        let types = visit.types.unwrap_or_default();
         frame.visits[block].is_parsed = true;
-        frame.restore_types(types);
+        frame.types = visit.types;
         self.b.bind(visit.label);
+        let is_optimised_loop = placing.loop_size > 0 && frame.can_afford_loop();
         if placing.loop_size > 0 {
-            self.begin_loop(block)?;
+            self.begin_loop(block, is_optimised_loop)?;
         }
         let frame = &mut self.s.frames[self.depth];
-        frame.restore_stack(self.b, types.len())?;
-        frame.focus(block);
+        frame.restore_stack(self.b, visit.stack.unwrap_or_default())?;
+        frame.focus(block)?;
         if placing.is_revisited && self.b.is_reachable() {
             self.mark_position();
-            if placing.loop_size > 0 && self.may_speculate(Reason::PREDICATE) {
+            if is_optimised_loop && self.may_speculate(Reason::PREDICATE) {
                 let state = self.state_before();
                 self.b.anchor(state, Reason::PREDICATE);
             }
@@ -224,20 +231,17 @@ impl Parse<'_> {
         Ok(())
     }
 
-    /// A live local that the loop never stores to is read before its head and set again after it. So
-    /// it gets no parameter there, and keeps its facts.
-    fn begin_loop(&mut self, head: Block) -> Result<()> {
+    /// With `restates`, a live local that the loop never stores to is read before its head and set
+    /// again after it. So it gets no parameter there, and keeps its facts.
+    fn begin_loop(&mut self, head: Block, restates: bool) -> Result<()> {
         let (frame, values) = (&mut self.s.frames[self.depth], &mut self.s.values);
-        let (live, stored) =
-            (frame.liveness.live_in.row(head.index()), frame.liveness.stored.row(head.index()));
-        let invariant = || members(live.iter().zip(stored).map(|(live, stored)| live & !stored));
-        let mut var_of = |b: &mut _, local: u32| {
-            let cell = &mut frame.cells[local as usize];
-            cell.ty.map(|ty| cell.var(b, ty))
-        };
+        frame.listed.clear();
+        if restates {
+            frame.list_invariants(head)?;
+        }
         values.clear();
-        for local in invariant() {
-            values.push(var_of(self.b, local).map_or(Value::NONE, |var| self.b.get(var)))?;
+        for index in 0..frame.listed.len() {
+            values.push(frame.value_of(self.b, frame.listed[index]))?;
         }
         // Entered from the interpreter, an inner loop would share its head with those around it, and
         // its counter would not be one. Edges from earlier in the method get a head of their own.
@@ -248,8 +252,8 @@ impl Parse<'_> {
         }
         let label = self.b.loop_label();
         self.b.bind(label);
-        for (local, &value) in invariant().zip(&*values) {
-            if let Some(var) = var_of(self.b, local) {
+        for (index, &value) in values.iter().enumerate() {
+            if let Some(var) = frame.var_of(self.b, frame.listed[index]) {
                 self.b.set(var, value);
             }
         }

@@ -3,25 +3,22 @@
 //! Locals live in builder variables, one for each type that they take. The operand stack holds plain
 //! values, and passes through variables only on edges.
 
-use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Span, Vec};
+use inlay_base::{Error, Id, IdVec, Limit, Limits, OutOfMemory, Result, Span, Vec, Work};
 use inlay_ic::MethodId;
 use inlay_inline::{Entry, Location};
 use inlay_ir::{Block, Resume, State, Type, Value};
 use inlay_opt::{Builder, Label, Var};
 
-use crate::bits::{BitRows, members};
 use crate::dispatch::Dispatch;
 use crate::liveness::Liveness;
 use crate::order::Order;
 use crate::outline::Outline;
+use crate::sets::{Keep, Set};
+use crate::types::Types;
 
-/// A local, or a place on the operand stack.
+/// The variables of a local, or of a place on the operand stack.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    /// The type that it has now, if it has been set.
-    pub ty: Option<Type>,
-    /// The type that it had where the current block throws, if a handler reads it.
-    thrown: Option<Type>,
     vars: [Var; Type::ALL.len()],
 }
 
@@ -41,8 +38,10 @@ impl Cell {
 pub struct Visit {
     /// Where edges go. For the head of a loop, it differs while the loop is open.
     pub label: Label,
-    /// Once an edge has reached it, the types of the locals and then of the stack, in `Frame::types`.
-    pub types: Option<Span>,
+    /// Once an edge has reached it, the types of the stack, in `Frame::stack_types`.
+    pub stack: Option<Span>,
+    /// The types of the locals on that edge.
+    pub types: Types,
     pub is_parsed: bool,
 }
 
@@ -60,9 +59,11 @@ const DISAGREEMENT: Error = Error::Invalid {
     cause: "paths disagree on the operand stack or on a live local's type",
 };
 
-/// Rows of [`Frame::live`].
-const BEFORE: usize = 0;
-const IF_THROWN: usize = 1;
+/// The loops of a method with more locals than this get no [care](Frame::can_afford_loop).
+const MOST_LOCALS_IN_LOOPS: usize = 1024;
+/// That may cost so many locals in all, and so many more for each access in the method.
+const FREE_LOOP_LOCALS: usize = 1 << 16;
+const LOOP_LOCALS_PER_ACCESS: usize = 2;
 
 #[derive(Default)]
 pub struct Frame {
@@ -75,10 +76,12 @@ pub struct Frame {
     pub entry: Entry,
     /// Identifies the chain of calls that leads here, in every parse of one compilation.
     pub path: u64,
-    /// The state of the frame that this one is inlined in.
-    pub parent_state: Option<State>,
+    /// The state of the frame that this one is inlined in, with the IR block that it was made in.
+    pub parent_state: Option<(State, Block)>,
     pub visits: IdVec<Block, Visit>,
-    pub types: Vec<Option<Type>>,
+    stack_types: Vec<Type>,
+    /// How many more locals the heads of loops may go through.
+    loop_locals: usize,
     /// The next place in the order, and whether an edge has reached a block before it.
     pub cursor: usize,
     pub must_sweep_again: bool,
@@ -101,7 +104,14 @@ pub struct Frame {
     pub caught: Label,
     /// The locals, then the stack's places.
     pub cells: Vec<Cell>,
-    live: BitRows,
+    /// The types of the locals now, and where the block throws.
+    pub types: Types,
+    thrown: Types,
+    /// The locals that are live before the current instruction, and those that handlers read.
+    live_before: Set,
+    live_if_thrown: Set,
+    /// Some locals, for the moment.
+    pub listed: Vec<u32>,
     pub stack: Vec<Value>,
     /// How much of the stack is as the instruction found it, and what it popped above that.
     pub untouched: usize,
@@ -116,13 +126,12 @@ pub struct Frame {
 
 impl Frame {
     /// Analyses the outline, for parsing from `start` or else from the first instruction.
-    pub fn analyse(&mut self, start: Option<u32>, limits: &Limits) -> Result<()> {
+    pub fn analyse(&mut self, start: Option<u32>, limits: &Limits, work: &mut Work) -> Result<()> {
+        limits.check(Limit::Locals, self.locals())?;
         self.outline.cut(start, |edges| limits.check(Limit::Operands, edges))?;
-        let (blocks, locals) = (self.outline.blocks.len(), self.outline.locals as usize);
-        limits.check(Limit::Blocks, blocks)?;
-        limits.check(Limit::Operands, BitRows::words(blocks, locals).max(locals))?;
+        limits.check(Limit::Blocks, self.outline.blocks.len())?;
         self.order.compute(&self.outline)?;
-        Ok(self.liveness.compute(&mut self.outline, &self.order)?)
+        self.liveness.compute(&mut self.outline, &self.order, work)
     }
 
     /// Starts to parse what has been analysed.
@@ -130,8 +139,11 @@ impl Frame {
         let (blocks, locals) = (self.outline.blocks.len(), self.locals());
         self.visits.reset(blocks, Visit::default())?;
         self.cells.reset(locals, Cell::default())?;
-        self.live.reset(2, locals)?;
-        self.types.clear();
+        self.liveness.sets.rewind(self.liveness.mark);
+        self.liveness.sets.steps = locals;
+        self.types = Types::default();
+        self.stack_types.clear();
+        self.loop_locals = FREE_LOOP_LOCALS + LOOP_LOCALS_PER_ACCESS * self.outline.accesses.len();
         self.loops.clear();
         self.tangled.clear();
         self.stack.clear();
@@ -140,8 +152,7 @@ impl Frame {
         (self.start, self.reentry) = (start, None);
         self.dispatch.is_pending = false;
         self.pos = start.unwrap_or(self.outline.instructions[0].pos);
-        self.focus(Block::new(0));
-        Ok(())
+        Ok(self.focus(Block::new(0))?)
     }
 
     #[inline]
@@ -154,16 +165,51 @@ impl Frame {
         self.outline.locals as usize
     }
 
+    /// The variable that holds `local` now, if it has been set.
+    #[inline]
+    pub fn var_of(&mut self, b: &mut Builder, local: u32) -> Option<Var> {
+        let ty = self.type_of(local)?;
+        Some(self.cells[local as usize].var(b, ty))
+    }
+
+    /// The value of `local`, or none if it has not been set.
+    pub fn value_of(&mut self, b: &mut Builder, local: u32) -> Value {
+        self.var_of(b, local).map_or(Value::NONE, |var| b.get(var))
+    }
+
+    #[inline]
+    pub fn type_of(&self, local: u32) -> Option<Type> {
+        self.types.get(&self.liveness.sets, local)
+    }
+
+    #[inline]
+    pub fn set_type(&mut self, local: u32, ty: Option<Type>) -> Result<(), OutOfMemory> {
+        self.types.set(&mut self.liveness.sets, local, ty)
+    }
+
     /// Makes `block` the current one.
-    pub fn focus(&mut self, block: Block) {
+    pub fn focus(&mut self, block: Block) -> Result<(), OutOfMemory> {
         (self.block, self.instructions) = (block, self.outline.blocks[block].instructions);
         self.handlers = self.outline.handlers_of(block);
-        self.live.row_mut(BEFORE).copy_from_slice(self.liveness.live_in.row(block.index()));
-        self.live.row_mut(IF_THROWN).fill(0);
-        for handler in &self.outline.succs[self.handlers.range()] {
-            self.live.add(IF_THROWN, self.liveness.live_in.row(handler.block.index()));
-        }
+        self.live_before = self.liveness.blocks[block].live_in;
+        self.live_if_thrown =
+            self.liveness.with_live_in(0, &self.outline.succs[self.handlers.range()])?;
         self.begin_instruction();
+        Ok(())
+    }
+
+    /// Whether the next loop may restate its invariants and have an anchor. Those only help the
+    /// optimiser, and cost loops times locals.
+    pub fn can_afford_loop(&mut self) -> bool {
+        self.loop_locals = self.loop_locals.saturating_sub(self.locals());
+        self.loop_locals > 0 && self.locals() <= MOST_LOCALS_IN_LOOPS
+    }
+
+    /// Lists the live locals that the loop at `head` never stores to.
+    pub fn list_invariants(&mut self, head: Block) -> Result<(), OutOfMemory> {
+        let (locals, sets) = (self.liveness.blocks[head], &mut self.liveness.sets);
+        let invariant = sets.combine(Keep::OnlyFirst, locals.live_in, locals.stored)?;
+        sets.list(invariant, self.outline.locals, &mut self.listed)
     }
 
     /// Takes the locals and the stack as they are now to be those before the current instruction.
@@ -178,12 +224,13 @@ impl Frame {
     }
 
     #[inline]
-    pub fn end_instruction(&mut self) {
+    pub fn end_instruction(&mut self) -> Result<(), OutOfMemory> {
         let accesses = self.outline.instructions[self.instructions.start as usize].accesses;
         for access in &self.outline.accesses[accesses.range()] {
-            self.live.set(BEFORE, access.local, access.live_after);
+            self.liveness.sets.put(&mut self.live_before, access.local, access.live_after)?;
         }
         self.instructions.start += 1;
+        Ok(())
     }
 
     /// Whether the current instruction was said to access `local` in this way.
@@ -198,20 +245,18 @@ impl Frame {
     }
 
     pub fn is_live(&self, local: u32) -> bool {
-        self.live.has(BEFORE, local) || self.live.has(IF_THROWN, local)
+        let has = |set| self.liveness.sets.has(set, local);
+        local < self.outline.locals && (has(self.live_before) || has(self.live_if_thrown))
     }
 
     /// Notes the types of the locals for an edge to the block's handlers. The rest of the block may
     /// change them before its landing is written.
     pub fn note_throw(&mut self) -> Result<()> {
-        let is_first = !self.can_throw();
-        for local in members(self.live.row(IF_THROWN).iter().copied()) {
-            let cell = &mut self.cells[local as usize];
-            if core::mem::replace(&mut cell.thrown, cell.ty) != cell.ty && !is_first {
-                return Err(DISAGREEMENT);
-            }
-        }
-        Ok(())
+        let (is_first, sets) = (!self.can_throw(), &mut self.liveness.sets);
+        sets.share();
+        let earlier = core::mem::replace(&mut self.thrown, self.types);
+        let agrees = is_first || self.types.agree(sets, &earlier, self.live_if_thrown)?;
+        if agrees { Ok(()) } else { Err(DISAGREEMENT) }
     }
 
     /// Whether the block has an edge to its handlers so far.
@@ -222,10 +267,7 @@ impl Frame {
     /// Forgets every local that no handler of the block reads, and gives the others the types that
     /// they had where it throws.
     pub fn keep_only_handlers_locals(&mut self) {
-        for local in members(self.live.row(IF_THROWN).iter().copied()) {
-            self.cells[local as usize].ty = self.cells[local as usize].thrown;
-        }
-        self.live.row_mut(BEFORE).fill(0);
+        (self.types, self.live_before) = (self.thrown, 0);
         self.stack.clear();
         self.instructions.start = self.instructions.end;
         self.begin_instruction();
@@ -239,27 +281,24 @@ impl Frame {
         values: &mut Vec<Value>,
     ) -> Result<(), OutOfMemory> {
         values.reset(self.locals(), Value::NONE)?;
-        let mut read = |cells: &mut [Cell], local: u32| {
-            let cell = &mut cells[local as usize];
-            let var = cell.ty.map(|ty| cell.var(b, ty));
-            var.map_or(Value::NONE, |var| b.get(var))
-        };
-        let accesses = match self.outline.instructions[self.instructions.range()].first() {
-            Some(instruction) if resume != Resume::Execute => {
-                &self.outline.accesses[instruction.accesses.range()]
-            }
-            _ => &[],
-        };
-        let live = self.live.row(BEFORE).iter().zip(self.live.row(IF_THROWN)).map(|(a, b)| a | b);
-        for local in members(live) {
-            values[local as usize] = read(&mut self.cells, local);
+        let sets = &mut self.liveness.sets;
+        let live = sets.combine(Keep::Either, self.live_before, self.live_if_thrown)?;
+        sets.list(live, self.outline.locals, &mut self.listed)?;
+        for index in 0..self.listed.len() {
+            let local = self.listed[index];
+            values[local as usize] = self.value_of(b, local);
         }
+        let accesses = match self.outline.instructions[self.instructions.range()].first() {
+            Some(instruction) if resume != Resume::Execute => instruction.accesses,
+            _ => Span::default(),
+        };
         let awaited = self.dispatch.result_local.filter(|_| resume == Resume::InCall);
-        for access in accesses {
+        for index in accesses.range() {
+            let access = self.outline.accesses[index];
             let is_live = access.live_after && awaited != Some(access.local)
-                || self.live.has(IF_THROWN, access.local);
+                || self.liveness.sets.has(self.live_if_thrown, access.local);
             values[access.local as usize] =
-                if is_live { read(&mut self.cells, access.local) } else { Value::NONE };
+                if is_live { self.value_of(b, access.local) } else { Value::NONE };
         }
         Ok(())
     }
@@ -269,8 +308,7 @@ impl Frame {
         let locals = self.locals();
         self.cells.resize(self.cells.len().max(locals + self.stack.len()), Cell::default())?;
         for (cell, &value) in self.cells[locals..].iter_mut().zip(&self.stack) {
-            cell.ty = b.type_of(value);
-            let var = cell.var(b, cell.ty.unwrap_or(Type::I32));
+            let var = cell.var(b, b.type_of(value).unwrap_or(Type::I32));
             b.set(var, value);
         }
         Ok(())
@@ -278,20 +316,21 @@ impl Frame {
 
     /// The label for an edge to `block`, once the stack is flushed.
     pub fn edge_to(&mut self, b: &mut Builder, block: Block) -> Result<Label> {
-        let (locals, visit) = (self.locals(), &mut self.visits[block]);
-        let now = &self.cells[..locals + self.stack.len()];
-        if let Some(types) = visit.types {
-            let types = &self.types[types.range()];
-            let mut live = members(self.liveness.live_in.row(block.index()).iter().copied())
-                .map(|local| local as usize);
-            let differs = |index: usize| types[index] != now[index].ty;
-            if types.len() != now.len() || live.any(differs) || (locals..now.len()).any(differs) {
+        let (visit, sets) = (&mut self.visits[block], &mut self.liveness.sets);
+        let stack = self.stack.iter().map(|&value| b.type_of(value).unwrap_or(Type::I32));
+        if let Some(expected) = visit.stack {
+            let live = self.liveness.blocks[block].live_in;
+            if !stack.eq(self.stack_types[expected.range()].iter().copied())
+                || !self.types.agree(sets, &visit.types, live)?
+            {
                 return Err(DISAGREEMENT);
             }
         } else {
-            let start = self.types.len();
-            self.types.extend(now.iter().map(|cell| cell.ty))?;
-            visit.types = Some(Span::new(start, self.types.len()));
+            let start = self.stack_types.len();
+            self.stack_types.extend(stack)?;
+            sets.share();
+            (visit.stack, visit.types) =
+                (Some(Span::new(start, self.stack_types.len())), self.types);
             self.must_sweep_again = self.order.has_tangle;
         }
         if visit.label == Label::NONE {
@@ -312,16 +351,12 @@ impl Frame {
         }
     }
 
-    /// Gives the locals the types with which `block` is reached.
-    pub fn restore_types(&mut self, types: Span) {
-        self.cells.iter_mut().zip(&self.types[types.range()]).for_each(|(cell, &ty)| cell.ty = ty);
-    }
-
-    /// Reads back the `cells` places of locals and stack that edges have filled.
-    pub fn restore_stack(&mut self, b: &mut Builder, cells: usize) -> Result<(), OutOfMemory> {
+    /// Reads back the places of the stack that edges have filled, which have these types.
+    pub fn restore_stack(&mut self, b: &mut Builder, types: Span) -> Result<(), OutOfMemory> {
         self.stack.clear();
-        for cell in &mut self.cells[self.outline.locals as usize..cells] {
-            let var = cell.var(b, cell.ty.unwrap_or(Type::I32));
+        let cells = &mut self.cells[self.outline.locals as usize..];
+        for (cell, &ty) in cells.iter_mut().zip(&self.stack_types[types.range()]) {
+            let var = cell.var(b, ty);
             self.stack.push(b.get(var))?;
         }
         Ok(())

@@ -369,15 +369,17 @@ impl Parse<'_> {
         let Some(local) = frame.dispatch.result_local.filter(|_| frame.stack.len() > height) else {
             return self.watch(Resume::AfterCall);
         };
-        let (cell, had_set_local) = (frame.cells.get(local as usize).copied(), frame.has_set_local);
+        let old_type = (local < frame.outline.locals).then(|| frame.type_of(local));
+        let had_set_local = frame.has_set_local;
         let result = self.pop();
         self.set_local(local, result);
         self.watch(Resume::AfterCall);
         self.push(result);
         let frame = self.frame_mut();
         frame.has_set_local = had_set_local;
-        if let (Some(old), Some(new)) = (cell, frame.cells.get_mut(local as usize)) {
-            new.ty = old.ty;
+        if let Some(ty) = old_type {
+            let restored = frame.set_type(local, ty);
+            self.note(restored);
         }
     }
 }

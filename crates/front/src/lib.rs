@@ -8,7 +8,6 @@
 #![forbid(unsafe_code)]
 
 mod analyses;
-mod bits;
 mod branch;
 mod bytecode;
 mod dispatch;
@@ -24,7 +23,9 @@ mod order;
 mod outline;
 mod parse;
 mod parser;
+mod sets;
 mod speculate;
+mod types;
 
 pub use bytecode::{Bytecode, Call, Refusal};
 pub use facts::Facts;

@@ -17,6 +17,8 @@ pub struct Placing {
     /// Its place in the sequence.
     pub place: u32,
     pub preds: Span,
+    /// How many edges leave it.
+    pub succs: u32,
     /// The head of the innermost loop around it, apart from one that it heads.
     pub outer: Block,
     /// For a head, how many blocks its loop has. It is zero for any other block.
@@ -87,6 +89,7 @@ impl Order {
             let start = end;
             end += placing.preds.end;
             (placing.rank, placing.preds) = (rank, Span { start, end: start });
+            placing.succs = outline.blocks[block].succs.len() as u32;
         }
         self.preds.reset(end as usize, Block::NONE)?;
         for (from, to) in edges() {

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::AtomicU32;
 
-use inlay_base::{Error, Limits, Map, Vec};
+use inlay_base::{Error, Limits, Map, Vec, Work};
 use inlay_ic::{Counters, MethodId};
 use inlay_inline::{Assumption, Inlining, Location};
 use inlay_ir::{Type, Value};
@@ -43,6 +43,7 @@ pub struct Parse<'a> {
     pub(crate) counters: Option<&'a dyn Fn(MethodId) -> Option<&'a Counters>>,
     pub(crate) fuse: Option<&'a AtomicU32>,
     pub(crate) limits: Limits,
+    pub(crate) work: Work,
     /// How many frames are around the current one.
     pub(crate) depth: usize,
     /// Carries an exception to its handler, with its type.
@@ -127,9 +128,9 @@ impl Parse<'_> {
         if local >= frame.outline.locals || !frame.declares(local, false) && !frame.is_live(local) {
             return self.refuse("an instruction reads a local that its outline does not");
         }
-        let cell = &mut frame.cells[local as usize];
-        let Some(ty) = cell.ty else { return self.refuse("a local is read before it is written") };
-        let var = cell.var(self.b, ty);
+        let Some(var) = frame.var_of(self.b, local) else {
+            return self.refuse("a local is read before it is written");
+        };
         self.b.get(var)
     }
 
@@ -141,11 +142,12 @@ impl Parse<'_> {
             self.refuse("an instruction writes a local that its outline does not");
         } else if local < frame.outline.locals {
             // Anything else is an argument that the method never looks at.
-            let (cell, ty) =
-                (&mut frame.cells[local as usize], self.b.type_of(value).unwrap_or(Type::I32));
-            let var = cell.var(self.b, ty);
-            (cell.ty, frame.has_set_local) = (Some(ty), true);
+            let ty = self.b.type_of(value).unwrap_or(Type::I32);
+            let var = frame.cells[local as usize].var(self.b, ty);
+            frame.has_set_local = true;
             self.b.set(var, value);
+            let typed = frame.set_type(local, Some(ty));
+            self.note(typed);
         }
     }
 

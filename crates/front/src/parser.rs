@@ -6,7 +6,7 @@
 
 use core::sync::atomic::AtomicU32;
 
-use inlay_base::{Error, Limits};
+use inlay_base::{Error, Limits, Work};
 use inlay_ic::{Counters, MethodId, Profile};
 use inlay_inline::{Assumption, InlineTable, Inliner, Location, Log, Policy};
 use inlay_ir::{Function, Signature};
@@ -18,6 +18,8 @@ use crate::{Bytecode, History, Parse};
 
 /// How many parses may look for targets that become known late.
 const LATE_ROUNDS: u32 = 3;
+/// After this many parses, one that passes a limit ends all inlining.
+const LIMIT_ROUNDS: u32 = 2;
 /// After this many parses, nothing more is inlined.
 const MAX_ROUNDS: u32 = 16;
 
@@ -107,7 +109,8 @@ impl Parser {
 
     /// A parser that refuses functions past `limits`.
     pub fn with_limits(limits: Limits) -> Self {
-        Self { builder: Builder::with_limits(limits), limits, ..Self::default() }
+        let (builder, inliner) = (Builder::with_limits(limits), Inliner::with_limits(limits));
+        Self { builder, inliner, scratch: Scratch::default(), limits }
     }
 
     /// Keeps the analyses of up to `count` methods from one parse to the next, which makes inlining
@@ -186,6 +189,7 @@ impl Parser {
             counters: request.record.map(|_| &record as _),
             fuse: request.fuse,
             limits: self.limits,
+            work: Work::new(&self.limits),
             depth: 0,
             exception: None,
             uncaught: Label::NONE,
@@ -201,8 +205,12 @@ impl Parser {
             }
             Err(Interrupt::Undo(entry, cause)) => p.inlining.ban(entry, cause).map(|()| true),
             Err(Interrupt::Error(error)) => match p.status().err().unwrap_or(error) {
-                // The method may fit without what was inlined earlier in it.
-                Error::Limit { .. } if p.depth == 0 && p.inlining.table().methods().len() > 1 => {
+                // The method may fit without what was inlined earlier in it. Each attempt can cost
+                // as much as the limits allow, so few calls get the blame one at a time.
+                Error::Limit { .. }
+                    if (p.depth == 0 || round >= LIMIT_ROUNDS)
+                        && p.inlining.table().methods().len() > 1 =>
+                {
                     self.inliner.give_up();
                     return Ok(true);
                 }

@@ -5,6 +5,7 @@ use inlay_inline::Assumption;
 use inlay_ir::{Reason, Resume, State, Value};
 use inlay_opt::FrameState;
 
+use crate::frame::Frame;
 use crate::{Parse, emit};
 
 impl Parse<'_> {
@@ -68,12 +69,36 @@ impl Parse<'_> {
     }
 
     pub(crate) fn state(&mut self, resume: Resume) -> State {
-        let state = self.describe_frame(resume);
+        let parent = self.parent_state();
+        let state = self.describe_frame(self.depth, resume, parent);
         self.note(state).unwrap_or_default()
     }
 
-    fn describe_frame(&mut self, resume: Resume) -> Result<State, OutOfMemory> {
-        let (frame, values) = (&mut self.s.frames[self.depth], &mut self.s.values);
+    /// The state of the frames around the current one. They stand still until it returns, so they
+    /// can be described at any time, and again wherever an earlier description is out of reach.
+    pub(crate) fn parent_state(&mut self) -> Option<State> {
+        let here = self.b.current_block()?;
+        let usable = |frame: &Frame| {
+            frame.parent_state.filter(|it| it.1 == here || self.b.dominates(it.1, here))
+        };
+        let frames = &self.s.frames[..=self.depth];
+        let known = frames.iter().rposition(|frame| usable(frame).is_some()).unwrap_or(0);
+        let mut parent = frames[known].parent_state.map(|it| it.0);
+        for depth in known..self.depth {
+            let state = self.describe_frame(depth, Resume::InCall, parent);
+            parent = self.note(state);
+            self.s.frames[depth + 1].parent_state = parent.map(|state| (state, here));
+        }
+        parent
+    }
+
+    fn describe_frame(
+        &mut self,
+        depth: usize,
+        resume: Resume,
+        parent: Option<State>,
+    ) -> Result<State, OutOfMemory> {
+        let (frame, values) = (&mut self.s.frames[depth], &mut self.s.values);
         frame.live_values(self.b, resume, values)?;
         if resume == Resume::Execute {
             values.extend_from_slice(&frame.stack[..frame.untouched])?;
@@ -82,7 +107,7 @@ impl Parse<'_> {
             values.extend_from_slice(&frame.stack)?;
         }
         let (locals, stack) = values.split_at(frame.locals());
-        let (parent, method, pos) = (frame.parent_state, frame.method.0, frame.pos);
+        let (method, pos) = (frame.method.0, frame.pos);
         Ok(self.b.frame_state(FrameState { parent, method, pos, resume, locals, stack }))
     }
 

@@ -9,7 +9,7 @@
 //!
 //! A failed attempt leaves no entry, and costs no budget.
 
-use inlay_base::{Error, Id, IdVec, Map, OutOfMemory, Result};
+use inlay_base::{Error, Id, IdVec, Limits, Map, OutOfMemory, Result};
 use inlay_ic::{MethodId, MethodProfile, Profile, State};
 use inlay_ir::loops::LoggedLoop;
 
@@ -77,9 +77,15 @@ pub struct Inliner {
     spending: Spending,
     banned: Map<(Location, MethodId), &'static str>,
     has_given_up: bool,
+    limits: Limits,
 }
 
 impl Inliner {
+    /// An inliner that keeps within `limits`, whatever a policy asks for.
+    pub fn with_limits(limits: Limits) -> Self {
+        Self { limits, ..Self::default() }
+    }
+
     /// Prepares to compile `root`, and shares out the budget by the profile.
     pub fn plan(
         &mut self,
@@ -98,7 +104,8 @@ impl Inliner {
             profile: own.map(MethodProfile::index),
             ..NOWHERE
         };
-        self.root = Some((node, self.plan.grow(Context { policy, profile }, methods, node)?));
+        let cx = Context::new(policy, profile, &self.limits);
+        self.root = Some((node, self.plan.grow(cx, methods, node)?));
         Ok(())
     }
 
@@ -126,7 +133,7 @@ impl Inliner {
             decision: usize::MAX,
             before: self.spending,
         })?;
-        Ok(Inlining { inliner: self, cx: Context { policy, profile } })
+        Ok(Inlining { cx: Context::new(policy, profile, &self.limits), inliner: self })
     }
 
     /// Refuses every later attempt in this compilation, so that starting again comes to an end.
@@ -294,14 +301,17 @@ impl<'a> Inlining<'a> {
             _ if planned != Planned::NONE => (budget.size.saturating_mul(FORCED_SIZE), 0),
             _ => (budget.size, spending.reserved),
         };
-        let is_over = spending.spent.saturating_add(promised).saturating_add(node.size) > limit;
+        let total = spending.spent.saturating_add(node.size);
+        let (is_over, is_past_limit) =
+            (total.saturating_add(promised) > limit, total > self.cx.max_size);
         let (outcome, reason) = match verdict {
             Verdict::Veto(reason) => (Outcome::Called, reason),
             Verdict::Inline(reason) | Verdict::Force(reason) => {
                 let refusal = (banned.get(&(candidate.call, target.method)).copied())
                     .or(has_given_up.then_some("too many attempts failed"))
-                    .or(node.refusal(&candidate, verdict, budget))
-                    .or(is_over.then_some("over budget"));
+                    .or(node.refusal(&candidate, verdict, budget, self.cx))
+                    .or(is_over.then_some("over budget"))
+                    .or(is_past_limit.then_some("past the limit on the size of inlined methods"));
                 refusal.map_or((Outcome::Inlined, reason), |reason| (Outcome::Called, reason))
             }
         };

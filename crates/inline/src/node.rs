@@ -1,11 +1,11 @@
 //! A method's place in an inlining tree: how deep it lies, how hot it is and which profile it reads.
 
+use inlay_base::{Limit, Limits};
 use inlay_ic::{MethodId, MethodIndex, MethodProfile, Profile};
 
 use crate::{Budget, CallSite, Candidate, Location, MethodKind, Methods, Policy, Target, Verdict};
 
 /// See [`Verdict::Force`].
-const FORCED_LEVELS: u32 = 48;
 const FORCED_RECURSION: u32 = 3;
 /// Without a profile, each loop around a call is taken to run two to this power times.
 const TRIPS_LOG: u32 = 3;
@@ -42,14 +42,17 @@ impl Node {
         candidate: &Candidate,
         verdict: Verdict,
         budget: Budget,
+        cx: Context<'_>,
     ) -> Option<&'static str> {
         let forced = matches!(verdict, Verdict::Force(_));
         if candidate.recursion
             > budget.recursion.saturating_add(if forced { FORCED_RECURSION } else { 0 })
         {
             Some("too recursive")
-        } else if self.level > FORCED_LEVELS || !forced && candidate.depth >= budget.depth {
+        } else if !forced && candidate.depth >= budget.depth {
             Some("too deep")
+        } else if self.level > cx.max_depth {
+            Some("too deep for the limit on the depth of inlining")
         } else {
             None
         }
@@ -60,9 +63,18 @@ impl Node {
 pub(crate) struct Context<'a> {
     pub policy: &'a dyn Policy,
     pub profile: Option<&'a Profile>,
+    /// The embedder's limits, which hold whatever the policy says.
+    pub max_size: u32,
+    pub max_depth: u32,
 }
 
 impl<'a> Context<'a> {
+    pub fn new(policy: &'a dyn Policy, profile: Option<&'a Profile>, limits: &Limits) -> Self {
+        let (max_size, max_depth) =
+            (limits.max(Limit::InlinedSize), limits.max(Limit::InlineDepth));
+        Self { policy, profile, max_size, max_depth }
+    }
+
     pub fn profile_of(&self, node: &Node) -> Option<MethodProfile<'a>> {
         self.profile?.at(node.profile?)
     }

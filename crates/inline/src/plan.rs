@@ -59,10 +59,10 @@ impl Plan {
             });
             let (candidate, child) = cx.consider(methods, around, call_at(pos), target);
             let verdict = cx.policy.judge(&candidate);
-            let room = (budget.size / 4 * QUARTERS).saturating_sub(self.reserved);
+            let room = (budget.size.min(cx.max_size) / 4 * QUARTERS).saturating_sub(self.reserved);
             if matches!(verdict, Verdict::Veto(_))
                 || child.size > room
-                || child.refusal(&candidate, verdict, budget).is_some()
+                || child.refusal(&candidate, verdict, budget, cx).is_some()
             {
                 continue;
             }

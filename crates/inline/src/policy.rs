@@ -75,8 +75,8 @@ impl Candidate {
 pub enum Verdict {
     /// Inline it if the [`Budget`] allows.
     Inline(&'static str),
-    /// Inline it beyond the budget, up to limits that only ensure an end: four times the size, 48
-    /// levels, and three levels of recursion more.
+    /// Inline it beyond the budget, up to limits that only ensure an end: four times the size, three
+    /// levels of recursion more, and the embedder's [`Limits`](inlay_base::Limits).
     Force(&'static str),
     /// Do not inline it.
     Veto(&'static str),

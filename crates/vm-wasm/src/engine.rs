@@ -8,7 +8,9 @@ use alloc::sync::Arc;
 use core::fmt;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use inlay_jit::{CodeMemory, Host, Pass, Passes, Pin, Settings, StackLimit, Symbol, Target};
+use inlay_jit::{
+    CodeMemory, Host, Limits, Pass, Passes, Pin, Settings, StackLimit, Symbol, Target,
+};
 
 use crate::module::layout;
 use crate::store::Builtin;
@@ -53,6 +55,8 @@ pub struct Config {
     /// If present, code is metered, and each store starts with this much
     /// [fuel](crate::Store::fuel). The default is none.
     pub fuel: Option<u64>,
+    /// The bounds on each function.
+    pub limits: Limits,
 }
 
 impl Default for Config {
@@ -68,6 +72,7 @@ impl Default for Config {
             max_memory_pages: 1 << 16,
             max_table_elements: 1 << 24,
             fuel: None,
+            limits: Limits::default(),
         }
     }
 }
@@ -88,6 +93,7 @@ impl Config {
         settings.pinned = 2;
         settings.frame_pointer = false;
         settings.safepoints = false;
+        settings.limits = self.limits;
         settings.self_check = self.self_check;
         settings.trap_handler = (!self.uses_signals()).then_some(Builtin::TRAP_HANDLER);
         // An entry, in the C convention, has no context until it has set the pins.

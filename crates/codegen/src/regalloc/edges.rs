@@ -1,6 +1,6 @@
 //! Joining the blocks' registers with moves, and deciding where each value is stored.
 
-use inlay_base::{Id, Sort, Span};
+use inlay_base::{Id, Result, Sort, Span};
 use inlay_ir::{Block, Edge};
 
 use super::state::{Pass, Planned, Step};
@@ -9,7 +9,7 @@ use crate::machine::VReg;
 use crate::reg::{Reg, RegSet};
 
 impl Pass<'_> {
-    pub fn join_blocks(&mut self) -> Step {
+    pub fn join_blocks(&mut self) -> Result<()> {
         self.t.edges.reset(self.body.edges.len(), Default::default())?;
         for block in self.body.blocks.ids() {
             let mut loaded = false;
@@ -112,9 +112,9 @@ impl Pass<'_> {
     }
 
     /// Finds the registers whose content on entry to a block is ever read.
-    fn find_needed_registers(&mut self) -> Step {
-        let mut worklist = core::mem::take(&mut self.t.worklist);
-        let solved = super::liveness::solve(&mut worklist, self.body, |block| {
+    fn find_needed_registers(&mut self) -> Result<()> {
+        let (mut worklist, mut work) = (core::mem::take(&mut self.t.worklist), self.work);
+        let solved = super::liveness::solve(&mut worklist, &mut work, self.body, |block| {
             let at_end = self
                 .body
                 .edges_out(block)

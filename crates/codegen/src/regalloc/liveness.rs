@@ -5,7 +5,7 @@
 //! small fixed set. Data flow on those bits is exact and cheap. A value that finds no bit counts as
 //! live throughout its range, which is safe, and only happens when most values are spilled anyway.
 
-use inlay_base::{Id, IdVec, Sort, Span, Worklist};
+use inlay_base::{Id, IdVec, Limit, Result, Sort, Span, Work, Worklist};
 use inlay_ir::{Block, Body, CallConv, State, Type};
 
 use super::state::{NO_USE, Pass, Pos, Step, Tables, UseData, pos_of};
@@ -63,10 +63,16 @@ pub struct Bit {
 
 /// Calls `update` on each block until it says that none has changed.
 #[inline]
-pub fn solve(worklist: &mut Worklist, body: &Body, mut update: impl FnMut(Block) -> bool) -> Step {
+pub fn solve(
+    worklist: &mut Worklist,
+    work: &mut Work,
+    body: &Body,
+    mut update: impl FnMut(Block) -> bool,
+) -> Result<()> {
+    let succs = |block| body.blocks[Block::new(block)].succs.len();
     let preds =
         |block| body.edges_in(Block::new(block)).iter().map(|&edge| body.edges[edge].from.index());
-    worklist.solve(body.blocks.len(), preds, |block| update(Block::new(block)))
+    worklist.solve(body.blocks.len(), work, succs, preds, |block, _| Ok(update(Block::new(block))))
 }
 
 #[inline]
@@ -84,7 +90,7 @@ pub struct Draft {
 }
 
 impl Pass<'_> {
-    pub fn analyse(&mut self) -> Step {
+    pub fn analyse(&mut self) -> Result<()> {
         let count = self.body.blocks.len();
         // Until the data flow runs, this holds what each block uses.
         self.t.live_in.reset(count, LiveSet::EMPTY)?;
@@ -120,8 +126,10 @@ impl Pass<'_> {
                 self.t.open_loops.pop();
             }
         }
+        // The walk counts these again, as it records each exit.
+        self.limits.check(Limit::Operands, core::mem::take(&mut self.t.sites.values))?;
         self.solve_liveness()?;
-        self.count_calls_crossed()
+        Ok(self.count_calls_crossed()?)
     }
 
     fn list_uses(&mut self, block: Block) -> Step {
@@ -201,9 +209,11 @@ impl Pass<'_> {
     #[inline(never)]
     fn list_state(&mut self, state: State, pos: Pos) -> Step {
         for state in self.body.state_chain(state) {
-            if core::mem::replace(&mut self.t.listed_states[state], self.block) == self.block {
+            let listed_in = core::mem::replace(&mut self.t.listed_states[state], self.block);
+            if listed_in == self.block || !self.has_room_for_sites() {
                 break;
             }
+            self.t.sites.values += 1 + self.body.states[state].values.len();
             for index in self.body.states[state].values.range() {
                 let vreg = self.m.state_lists[index];
                 let Some(life) = self.t.lives.get_mut(vreg.index()) else { continue };
@@ -311,9 +321,9 @@ impl Pass<'_> {
         self.t.drafts[vreg].calls_after = self.calls_after;
     }
 
-    fn solve_liveness(&mut self) -> Step {
+    fn solve_liveness(&mut self) -> Result<()> {
         let (body, Tables { worklist, live_in, defined, .. }) = (self.body, &mut *self.t);
-        solve(worklist, body, |block| {
+        solve(worklist, &mut self.work, body, |block| {
             let set = live_in[block].union(&gather(body, live_in, block).without(&defined[block]));
             core::mem::replace(&mut live_in[block], set) != set
         })

@@ -15,7 +15,9 @@ use crate::reg::{Reg, RegSet};
 
 /// How many uses are added up for one value.
 const MAX_USES: u32 = 512;
-/// Withdrawing walks the loop, so deeper loops take no value on trial.
+/// The same in a deep nest, where every loop around a use would count it again.
+const MAX_DEEP_USES: u32 = 8;
+/// Withdrawing walks the loop, so deeper loops take no value on trial. They count as a deep nest.
 const MAX_TRIAL_DEPTH: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -174,7 +176,9 @@ impl Pass<'_> {
     fn weight_in_loop(&mut self, vreg: VReg, head: Block) -> Step<Freq> {
         let last = self.flow.blocks[head].loop_end;
         let (end, stamp) = (self.end_of(last), self.new_stamp());
-        let (mut weight, mut budget) = (0 as Freq, MAX_USES);
+        let is_deep =
+            self.t.open_loops.len() >= MAX_TRIAL_DEPTH && self.flow.blocks[head].has_inner_loop;
+        let (mut weight, mut budget) = (0 as Freq, if is_deep { MAX_DEEP_USES } else { MAX_USES });
         self.t.vregs.clear();
         let mut current = Some(vreg);
         while let Some(value) = current {

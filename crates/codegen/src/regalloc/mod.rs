@@ -162,6 +162,7 @@ impl Allocator {
             free(&mut pass.t.uses);
         }
         input.limits.check(Limit::Operands, pass.t.sites.values)?;
+        pass.work.spend(0)?;
         pass.read_at_sites()?;
         pass.join_blocks()?;
         pass.list_second_copies();

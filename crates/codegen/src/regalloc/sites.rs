@@ -75,7 +75,7 @@ impl Pass<'_> {
     /// Records a safepoint, once the model has only what the call preserves.
     #[inline(never)]
     pub fn note_safepoint(&mut self, at: u32) -> Step {
-        if !self.has_room_for_sites() {
+        if !self.has_room_for_sites() || self.work.spend(0).is_err() {
             return Ok(());
         }
         let mut references = core::mem::take(&mut self.t.sites.references);
@@ -90,7 +90,7 @@ impl Pass<'_> {
         self.add_site(at, start)
     }
 
-    fn has_room_for_sites(&self) -> bool {
+    pub fn has_room_for_sites(&self) -> bool {
         self.t.sites.values <= self.limits.max(Limit::Operands) as usize
     }
 
@@ -151,6 +151,7 @@ impl Pass<'_> {
             sites.waiting.pop();
             sites.in_range.push(vreg)?;
         }
+        self.work.add(sites.in_range.len());
         sites.in_range.retain(|&mut vreg| block.index() < lives[vreg].blocks.end as usize);
         // Elsewhere in its range, such a value may never have been defined.
         let is_defined = |&vreg: &VReg| sites.dominators.dominates(home(vreg), block);

@@ -1,6 +1,6 @@
 //! The allocator's tables, and the questions that every step asks of them.
 
-use inlay_base::{Id, IdVec, Limits, OutOfMemory, Span, Vec, Worklist, id};
+use inlay_base::{Id, IdVec, Limits, OutOfMemory, Span, Vec, Work, Worklist, id};
 use inlay_ir::{Block, Body, Edge, State};
 
 use super::liveness::{Bit, Draft, LiveSet};
@@ -232,6 +232,7 @@ pub struct Pass<'a> {
     pub registers: &'static Registers,
     pub available: RegSet,
     pub limits: &'a Limits,
+    pub work: Work,
     pub m: &'a mut Machine,
     pub t: &'a mut Tables,
     /// The available registers that the prologue must save before they can be used.
@@ -291,6 +292,7 @@ impl<'a> Pass<'a> {
             registers,
             available,
             limits,
+            work: Work::new(limits),
             m,
             t,
             callee_saved,

@@ -116,7 +116,7 @@ impl Output for Vec<Function> {
 }
 
 /// Validates and compiles a module for any target, to an image that is ready to link, and reports
-/// its size. Of `config`, only `bounds`, `fuel` and `self_check` apply.
+/// its size. Of `config`, only `bounds`, `fuel`, `limits` and `self_check` apply.
 pub fn compile<T: Target>(
     binary: &[u8],
     target: T,

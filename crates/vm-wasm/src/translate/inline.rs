@@ -18,7 +18,7 @@ use inlay_jit::inline::{
     self, Binding, CallSite, Candidate, Entry, Inliner, Inlining, Methods, Policy, Variants,
     Verdict,
 };
-use inlay_jit::{IntCond, Label, SourcePos, Type, Value};
+use inlay_jit::{IntCond, Label, Limits, SourcePos, Type, Value};
 use wasmparser::{BinaryReader, FunctionBody};
 
 use super::boundary::Locals;
@@ -56,10 +56,11 @@ impl<'m> Guide<'m> {
         info: &'m ModuleInfo,
         bodies: &'m [FunctionBody<'m>],
         options: &'m Options<'_>,
+        limits: Limits,
     ) -> Option<Box<Self>> {
         (options.profile.is_some() || options.record || options.logger.is_some()).then(|| {
             Box::new(Self {
-                inliner: Inliner::default(),
+                inliner: Inliner::with_limits(limits),
                 functions: Functions::new(info, bodies),
                 profile: options.profile,
                 policy: options.policy.unwrap_or(&WasmPolicy::DEFAULT),

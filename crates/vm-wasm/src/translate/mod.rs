@@ -27,7 +27,7 @@ use core::mem::take;
 
 use inlay_jit::ic::{Counters, MethodId, MethodProfile};
 use inlay_jit::inline::{InlineTable, Log};
-use inlay_jit::{Builder, Label, Passes, Symbol, Type, Value, Var};
+use inlay_jit::{Builder, Label, Limit, Limits, Passes, Symbol, Type, Value, Var};
 use wasmparser::{
     BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, ValidatorResources,
 };
@@ -40,9 +40,6 @@ use crate::module::info::ModuleInfo;
 use crate::module::methods;
 use crate::module::sections::{Bodies, FEATURES};
 use crate::{Config, Error, Options, Result, ValType};
-
-/// The most values that one function may pass to blocks and branches or hold on its stack.
-const MAX_PASSED: usize = 1 << 24;
 
 type Validator<'a> = FuncValidator<&'a ValidatorResources>;
 
@@ -153,8 +150,11 @@ struct Translator<'m> {
     dead: u32,
     /// Counts branch tables, to tell them apart.
     serial: u32,
-    /// How many values the function's blocks and branches have taken so far.
+    /// How many values the function's blocks and branches have taken so far, and the most that
+    /// they and its stack may.
     passed: usize,
+    max_passed: u32,
+    limits: &'m Limits,
     cases: Vec<Label>,
     /// For each type, whether the host may get to call a function that has it.
     escapes: Vec<bool>,
@@ -170,12 +170,12 @@ impl<'m> Translator<'m> {
     fn new(
         info: &'m ModuleInfo,
         code: &'m Bodies<'m>,
-        config: &Config,
+        config: &'m Config,
         passes: Passes,
     ) -> Box<Self> {
         let mut table = info.fixed_table.iter().flatten().flatten();
         let mut translator = Box::new(Self {
-            b: Builder::new(),
+            b: Builder::with_limits(config.limits),
             info,
             code,
             scope: Scope::default(),
@@ -193,6 +193,8 @@ impl<'m> Translator<'m> {
             dead: 0,
             serial: 0,
             passed: 0,
+            max_passed: config.limits.max(Limit::Operands),
+            limits: &config.limits,
             cases: Vec::new(),
             escapes: alloc::vec![false; info.types.len()],
             table_has_imports: table.any(|&function| function < info.imported_functions),
@@ -214,7 +216,7 @@ impl<'m> Translator<'m> {
             self.import_thunk(index);
             output.add(info.symbol(index), &mut self.b)?;
         }
-        let mut guide = Guide::new(info, &self.code.bodies, options);
+        let mut guide = Guide::new(info, &self.code.bodies, options, *self.limits);
         for index in (info.imported_functions..).take(self.code.bodies.len()) {
             if let Some(guide) = &mut guide
                 && (options.record || options.logger.is_some() || guide.ran(index))
@@ -302,6 +304,7 @@ impl<'m> Translator<'m> {
         let body = &self.code.bodies[(index - self.info.imported_functions) as usize];
         let mut reader = body.get_binary_reader();
         validator.read_locals(&mut reader)?;
+        self.limits.check(Limit::Locals, validator.len_locals() as usize).map_err(failed(index))?;
         Ok((reader, validator))
     }
 

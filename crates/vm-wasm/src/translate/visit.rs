@@ -9,7 +9,7 @@ use wasmparser::{BinaryReader, FrameKind, FrameStack, VisitOperator};
 
 use super::calls::Target;
 use super::control::Kind;
-use super::{MAX_PASSED, Translator, Validator};
+use super::{Translator, Validator};
 use crate::store::Builtin;
 use crate::{Error, Result, TrapKind};
 
@@ -69,10 +69,11 @@ impl Visitor<'_, '_> {
     /// Two bytes can move a thousand values, which the builder's own limits would not count.
     #[inline(always)]
     fn check_size(&self) -> Result<()> {
-        if self.translator.passed + self.validator.operand_stack_height() as usize <= MAX_PASSED {
+        let max = self.translator.max_passed;
+        if self.translator.passed + self.validator.operand_stack_height() as usize <= max as usize {
             return Ok(());
         }
-        let cause = inlay_jit::Error::Limit { limit: Limit::Operands, max: MAX_PASSED as u32 };
+        let cause = inlay_jit::Error::Limit { limit: Limit::Operands, max };
         Err(Error::Compile { function: self.validator.index(), cause })
     }
 }
