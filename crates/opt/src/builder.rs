@@ -122,12 +122,14 @@ impl Builder {
         }
     }
 
-    /// Does `work` with room for no more than so many instructions and listed operands.
+    /// Does `work` with room for no more than so many instructions, and so many listed operands and
+    /// steps.
     pub(crate) fn rationed(&mut self, insts: usize, operands: usize, work: impl FnOnce(&mut Self)) {
         let usual = (self.limits, self.max_insts);
         self.max_insts = insts.min(self.max_insts);
         self.limits.instructions = self.max_insts as u32;
         self.limits.operands = operands.min(self.limits.operands as usize) as u32;
+        self.limits.work = operands.min(self.limits.work as usize) as u32;
         work(self);
         (self.limits, self.max_insts) = usual;
     }

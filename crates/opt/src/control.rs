@@ -46,10 +46,11 @@ pub(crate) struct LabelData {
 pub(crate) struct Flow {
     pub first_in: Edge,
     pub kind: Kind,
-    /// The newest block, up to this one, that could still get edges when this one began.
+    /// The newest block before this one that could still get edges when this one began.
     pub enclosing: Block,
-    /// Whether it has all of its edges, and so does every loop that began inside it.
-    pub complete: bool,
+    /// Once it has all of its edges, and so does every loop that began inside it, the newest block
+    /// at that time. No path leads back to it from a later one.
+    pub last: Block,
     /// No load before this instruction is still valid at the end of the block.
     pub memory_floor: Value,
 }
@@ -136,7 +137,8 @@ impl Builder {
                 b.control.open.pop();
                 let outer = b.control.open.last();
                 b.control.enclosing = outer.map_or(Block::new(0), |&l| b.control.labels[l].block);
-                b.control.flow[b.control.labels[top].block].complete = true;
+                let newest = Block::new(b.func.blocks.len() - 1);
+                b.control.flow[b.control.labels[top].block].last = newest;
                 b.settle_loop(b.control.labels[top].block)?;
             }
             Ok(())
@@ -220,7 +222,7 @@ impl Builder {
             first_in: Edge::NONE,
             kind: Kind::Plain,
             enclosing,
-            complete: true,
+            last: enclosing,
             memory_floor,
         };
         self.begin_block(flow, None, false)
@@ -269,20 +271,15 @@ impl Builder {
         if let Kind::Irreducible(origin) = data.kind {
             dominator = origin;
         }
+        let (enclosing, mut last) = (self.control.enclosing, block);
         if data.kind != Kind::Plain {
             // The loop's own stores are not known yet.
-            memory_floor = self.facts.next_id();
+            (memory_floor, last) = (self.facts.next_id(), Block::NONE);
             self.control.open.push(label)?;
             self.control.enclosing = block;
         }
         self.control.labels[label].block = block;
-        let flow = Flow {
-            first_in,
-            kind: data.kind,
-            enclosing: self.control.enclosing,
-            complete: data.kind == Kind::Plain,
-            memory_floor,
-        };
+        let flow = Flow { first_in, kind: data.kind, enclosing, last, memory_floor };
         self.begin_block(flow, Some(dominator), data.cold)
     }
 

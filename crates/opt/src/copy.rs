@@ -77,6 +77,7 @@ impl<'a> Copier<'a> {
         t.values.reset(source.insts.len(), Copied::default())?;
         t.states.reset(source.states.len(), (State::NONE, 0))?;
         t.inner_states.clear();
+        b.vars.is_copy = true;
         for slot in source.slots.iter() {
             b.slot(slot.size, slot.align);
         }

@@ -24,6 +24,9 @@ impl Builder {
                 break;
             }
         }
+        if self.vars.any_demoted {
+            self.list_transfers()?;
+        }
         if self.vars.replaced {
             self.rewrite_operands();
         }
@@ -35,7 +38,7 @@ impl Builder {
         let mut changed = false;
         'params: for index in 0..self.vars.params.len() {
             let param = self.vars.params[index];
-            if self.func.insts[param].op == Opcode::Nop {
+            if self.func.insts[param].op == Opcode::Nop || self.is_in_memory(param) {
                 continue;
             }
             let mut only = Value::NONE;

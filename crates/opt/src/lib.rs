@@ -16,6 +16,7 @@ mod builder;
 mod calls;
 mod control;
 mod copy;
+mod demote;
 mod divide;
 mod dominance;
 mod finish;

@@ -35,13 +35,14 @@ pub(crate) struct Numbering {
     /// How many checks and marked allocations the function has.
     pub checks: u32,
     pub objects: u32,
+    pub constants: usize,
 }
 
 impl Numbering {
     pub fn begin(&mut self) -> Result<(), OutOfMemory> {
         (self.last_store_of_any_class, self.last_call) = (Value::new(0), Value::new(0));
         (self.allocation, self.floor) = (Value::NONE, Value::new(0));
-        (self.checks, self.objects) = (0, 0);
+        (self.checks, self.objects, self.constants) = (0, 0, 0);
         self.last_store.reset(CLASSES, Value::new(0))?;
         self.table.resize(1 << TABLE_BITS, Value::NONE)
     }
@@ -87,6 +88,7 @@ impl Builder {
     #[cfg_attr(small, inline(never))]
     pub(crate) fn new_constant(&mut self, inst: Inst, width: u8) -> Step<Value> {
         let value = self.append_to(Block::new(0), inst, width)?;
+        self.numbering.constants += 1;
         self.numbering.table[hash(inst.op, inst.ty, inst.args, inst.imm)] = value;
         Ok(value)
     }

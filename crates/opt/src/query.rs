@@ -1,6 +1,6 @@
 //! Questions about the function so far, for analyses that run beside the builder.
 
-use inlay_ir::{Block, Edge, Effect, Opcode, Value};
+use inlay_ir::{Block, Edge, Opcode, Value};
 
 use crate::builder::Builder;
 
@@ -13,11 +13,7 @@ impl Builder {
 
     /// A number that grows whenever anything but a constant is added to the function.
     pub fn progress(&self) -> usize {
-        self.func
-            .insts
-            .iter()
-            .rposition(|inst| inst.op.effect() != Effect::Floating)
-            .map_or(0, |last| last + 1)
+        self.facts.len().saturating_sub(self.numbering.constants + self.vars.params.len())
     }
 
     /// Whether every path to `block` passes `above`. It is false unless both have begun.
@@ -35,10 +31,10 @@ impl Builder {
     /// from. That is not so for a value at the head of a loop that is still open.
     pub fn sources(&mut self, value: Value) -> Option<impl Iterator<Item = (Block, Value)>> {
         let flow = *self.control.flow.lookup(self.facts.lookup(value)?.block)?;
-        if self.func.insts[value].op != Opcode::Param || !flow.complete {
+        if self.func.insts[value].op != Opcode::Param || flow.last == Block::NONE {
             return None;
         }
-        self.attempt(None, |b| b.fill(value).map(Some))?;
+        self.attempt(None, |b| b.fill(value).map(Some)).filter(|()| !self.is_in_memory(value))?;
         let edges = core::iter::successors(Some(flow.first_in), |&edge: &Edge| {
             self.control.next_in[edge].some()
         });

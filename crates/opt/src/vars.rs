@@ -8,12 +8,16 @@
 //!
 //! The head of an open loop gets a parameter at once. Its arguments are filled in at the end, and
 //! `finish` removes it if they all agree.
+//!
+//! Parameters can number variables times merges. So the searches have an allowance that grows with
+//! the function, and a variable that is searched for beyond it moves to [memory](crate::demote).
 
 use inlay_base::{Id, IdVec, Limit, Map, Span, Vec, id};
 use inlay_ir::{Block, Edge, Inst, Opcode, Type, Value};
 
 use crate::builder::{Builder, Step};
-use crate::control::Kind;
+use crate::control::{Flow, Kind};
+use crate::demote::Transfers;
 use crate::ladder::Ladder;
 
 id! {
@@ -33,10 +37,18 @@ id! {
 
 /// A search that passes this many assignments off its path leaves its answer behind.
 const LONG_SEARCH: u32 = 4;
+/// How many closed loops one step of a search may look past.
+const LOOPS_SKIPPED: usize = 16;
+/// The allowance of steps: so many, and so many more for each instruction.
+const FREE_STEPS: usize = 1 << 18;
+const STEPS_PER_INSTRUCTION: usize = 16;
+/// A parameter costs the later stages as much as so many of its arguments.
+const STEPS_PER_PARAM: usize = 4;
 
 #[derive(Clone, Copy)]
 struct VarData {
     ty: Type,
+    is_demoted: bool,
     newest: Def,
     /// The value last read or written, and where.
     recent: Value,
@@ -71,6 +83,8 @@ pub(crate) struct Variables {
     vars: IdVec<Var, VarData>,
     defs: IdVec<Def, DefData>,
     chains: Ladder<Def>,
+    /// Where the last search of a chain ended. The edges of a wide merge mostly end there too.
+    finger: (Var, Def),
     on_entry: Map<(Var, Block), Value>,
     pending: IdVec<Pending, PendingData>,
     pending_at: Map<Block, Pending>,
@@ -80,6 +94,12 @@ pub(crate) struct Variables {
     pub params: Vec<Value>,
     /// Whether any parameter was replaced, so that operands need rewriting.
     pub replaced: bool,
+    /// The work of all searches so far.
+    steps: usize,
+    /// Whether the variables are those of a copy, which have no limit and never move to memory.
+    pub is_copy: bool,
+    pub any_demoted: bool,
+    pub transfers: Transfers,
 }
 
 impl Variables {
@@ -87,24 +107,45 @@ impl Variables {
         self.vars.clear();
         self.defs.clear();
         self.chains.clear();
+        self.finger.0 = Var::NONE;
         self.on_entry.clear();
         self.pending.clear();
         self.pending_at.clear();
         self.merges.clear();
         self.answers.clear();
         self.params.clear();
-        self.replaced = false;
+        (self.replaced, self.steps, self.is_copy, self.any_demoted) = Default::default();
     }
 
     /// The last assignment in `block` or before it.
     #[inline]
-    fn def_up_to(&self, var: Var, block: Block) -> DefData {
+    fn def_up_to(&mut self, var: Var, block: Block) -> DefData {
         let newest = self.vars[var].newest;
         if self.defs[newest].block <= block {
             return self.defs[newest];
         }
-        let first_after = self.chains.climb(newest, |def| self.defs[def].block > block);
+        let is_after = |def| self.defs[def].block > block;
+        let start =
+            if self.finger.0 == var && is_after(self.finger.1) { self.finger.1 } else { newest };
+        let first_after = self.chains.climb(start, is_after);
+        self.finger = (var, first_after);
         self.defs[self.chains.parent(first_after)]
+    }
+
+    /// The type of `var`, if it has moved to memory.
+    pub fn demoted(&self, var: Var) -> Option<Type> {
+        self.vars.lookup(var).filter(|data| data.is_demoted).map(|data| data.ty)
+    }
+
+    pub fn count(&self) -> usize {
+        self.vars.len()
+    }
+
+    /// The last assignment of `var` in `block` or before it, and where that is. The initial zero is
+    /// no value.
+    pub fn assignment_up_to(&mut self, var: Var, block: Block) -> (Block, Value) {
+        let def = self.def_up_to(var, block);
+        (def.block, def.value)
     }
 }
 
@@ -114,9 +155,13 @@ impl Builder {
     #[cfg_attr(small, inline(never))]
     pub fn var(&mut self, ty: Type) -> Var {
         self.attempt(Var::NONE, |b| {
+            if !b.vars.is_copy {
+                b.within(Limit::Locals, b.vars.vars.len() + 1)?;
+            }
             let newest = b.vars.chains.add(None)?;
             b.vars.defs.push(DefData { block: Block::new(0), value: Value::NONE })?;
-            let data = VarData { ty, newest, recent: Value::NONE, recent_block: Block::NONE };
+            let (recent, recent_block) = Default::default();
+            let data = VarData { ty, is_demoted: false, newest, recent, recent_block };
             Ok(b.vars.vars.add(data)?)
         })
     }
@@ -162,7 +207,8 @@ impl Builder {
                 && b.control.dominance.covers(data.recent_block);
             let value =
                 if unchanged { b.resolve(data.recent) } else { b.value_at_end(var, block)? };
-            b.vars.vars[var] = VarData { recent: value, recent_block: block, ..data };
+            let data = &mut b.vars.vars[var];
+            (data.recent, data.recent_block) = (value, block);
             Ok(value)
         })
     }
@@ -209,6 +255,7 @@ impl Builder {
     fn search(&mut self, var: Var, mut block: Block) -> Step<Result<Value, Block>> {
         let (mut steps, mut first) = (0, Block::NONE);
         let value = loop {
+            self.vars.steps += 1;
             let def = self.vars.def_up_to(var, block);
             if def.block == block {
                 break match def.value.some() {
@@ -216,7 +263,8 @@ impl Builder {
                     None => self.int(self.vars.vars[var].ty, 0)?,
                 };
             }
-            let barrier = Block::new(def.block.index() + 1).max(self.control.flow[block].enclosing);
+            let barrier =
+                Block::new(def.block.index() + 1).max(self.loop_around(var, block, def.block));
             let top = self.control.dominance.tree.climb(block, |up| up >= barrier);
             let flow = self.control.flow[top];
             let one_way_in =
@@ -224,6 +272,9 @@ impl Builder {
             if !one_way_in || steps > 0 {
                 if let Some(&value) = self.vars.on_entry.get(&(var, top)) {
                     break value;
+                }
+                if self.must_demote(var)? {
+                    break self.add_lone_param(var, top)?;
                 }
                 if flow.kind != Kind::Plain {
                     break self.add_pending(var, top)?;
@@ -242,7 +293,56 @@ impl Builder {
         Ok(Ok(value))
     }
 
+    /// The head of the innermost loop around `block` that may assign `var` later on. One up to
+    /// `assigned`, the block of the last assignment before here, is as good as none.
+    #[inline]
+    fn loop_around(&mut self, var: Var, block: Block, assigned: Block) -> Block {
+        let flow = self.control.flow[block];
+        let mut head = if flow.kind == Kind::Plain { flow.enclosing } else { block };
+        // A block that runs on past the end of a loop would otherwise tie that loop to the next.
+        for _ in 0..LOOPS_SKIPPED {
+            let Flow { last, enclosing, .. } = self.control.flow[head];
+            if head <= assigned
+                || last == Block::NONE
+                || self.vars.def_up_to(var, last).block > assigned
+            {
+                break;
+            }
+            head = enclosing;
+        }
+        head
+    }
+
+    /// Whether `var` is in memory, or must go there now. The collector would not find a reference.
+    #[inline]
+    fn must_demote(&mut self, var: Var) -> Step<bool> {
+        let steps = self.vars.steps;
+        self.within(Limit::Work, steps)?;
+        if steps <= FREE_STEPS {
+            return Ok(false);
+        }
+        let is_over = (steps - FREE_STEPS) / STEPS_PER_INSTRUCTION > self.progress();
+        let data = &mut self.vars.vars[var];
+        data.is_demoted |= is_over && data.ty != Type::Ref && !self.vars.is_copy;
+        self.vars.any_demoted |= data.is_demoted;
+        Ok(data.is_demoted)
+    }
+
+    /// Whether a parameter that has been [filled](Self::fill) is to be loaded instead.
+    pub(crate) fn is_in_memory(&self, param: Value) -> bool {
+        let inst = &self.func.insts[param];
+        inst.op == Opcode::Param && inst.span().is_empty()
+    }
+
+    /// A parameter with no arguments so far, which later searches will find.
+    fn add_lone_param(&mut self, var: Var, block: Block) -> Step<Value> {
+        let param = self.add_param(var, block)?;
+        self.vars.on_entry.insert((var, block), param)?;
+        Ok(param)
+    }
+
     fn add_param(&mut self, var: Var, block: Block) -> Step<Value> {
+        self.vars.steps += STEPS_PER_PARAM;
         let ty = self.vars.vars[var].ty;
         // Until it has arguments, its empty list says which variable it is for.
         let inst = Inst::new(Opcode::Param, ty, []).with_span(Span::new(var.index(), var.index()));
@@ -263,8 +363,7 @@ impl Builder {
     }
 
     fn add_pending(&mut self, var: Var, head: Block) -> Step<Value> {
-        let param = self.add_param(var, head)?;
-        self.vars.on_entry.insert((var, head), param)?;
+        let param = self.add_lone_param(var, head)?;
         let next = self.vars.pending_at.insert(head, self.vars.pending.next_id())?;
         self.vars.pending.push(PendingData { var, param, next: next.unwrap_or_default() })?;
         Ok(param)
@@ -298,13 +397,17 @@ impl Builder {
         Ok(())
     }
 
-    /// Fills in the arguments of a parameter whose block has all of its edges, unless it has them.
+    /// Fills in the arguments of a parameter whose block has all of its edges, unless it has them
+    /// or its variable is in memory.
     pub(crate) fn fill(&mut self, param: Value) -> Step {
         let inst = self.func.insts[param];
         if inst.op != Opcode::Param || !inst.span().is_empty() {
             return Ok(());
         }
         let var = Var::new(inst.span().start as usize);
+        if self.must_demote(var)? {
+            return Ok(());
+        }
         let mut edge = self.control.flow[self.facts[param].block].first_in;
         while edge != Edge::NONE {
             let value = self.value_at_end(var, self.func.edges[edge].from)?;

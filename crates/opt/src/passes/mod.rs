@@ -119,6 +119,9 @@ impl Builder {
 
     #[inline]
     pub(crate) fn run_passes(&mut self) -> Step {
+        if self.vars.any_demoted {
+            self.with_optimizer(|b, optimizer| optimizer.demote(b))?;
+        }
         let Passes { log_loops, keep_snapshots, .. } = self.gate.passes;
         let has_loop = || self.func.edges.iter().any(|edge| edge.to <= edge.from);
         let has_work = self.has_checks()
@@ -174,6 +177,38 @@ impl Optimizer {
         self.snapshots.clear();
     }
 
+    /// Adds the loads and stores of the variables that have moved to memory. Unlike a pass, this
+    /// cannot be given up.
+    #[cold]
+    fn demote(&mut self, b: &mut Builder) -> Step {
+        let transfers = core::mem::take(&mut b.vars.transfers);
+        self.graph.dominators.compute(&b.func)?;
+        self.copy_function(b, usize::MAX, usize::MAX, &mut |c, _| transfers.copy(c));
+        b.vars.transfers = transfers;
+        b.error.map_or(Ok(()), |_| Err(Stop))
+    }
+
+    /// Makes the builder's function the source, and builds what `copy` makes of it in its place.
+    fn copy_function(
+        &mut self,
+        b: &mut Builder,
+        insts: usize,
+        operands: usize,
+        copy: Director<'_>,
+    ) {
+        self.swap(&mut b.func);
+        b.restart(self.source.signature());
+        let plans =
+            Plans { graph: &self.graph, simplify: &mut self.simplify, loops: &mut self.loops };
+        let (source, dominators) = (&self.source, &self.graph.dominators);
+        b.rationed(insts, operands, |b| {
+            b.attempt((), |b| {
+                copy(&mut Copier::new(b, source, dominators, &mut self.copy)?, plans)
+            });
+            b.attempt((), Builder::complete);
+        });
+    }
+
     fn run(&mut self, b: &mut Builder) -> Step {
         self.graph.compute(&b.func)?;
         self.keep_snapshot(b, "built")?;
@@ -181,7 +216,7 @@ impl Optimizer {
             if !self.graph.is_regular || !self.simplify.plan(b, &self.graph)? {
                 break;
             }
-            if !self.rebuild(b, "simplify", |c, o| o.simplify.copy(c))? {
+            if !self.rebuild(b, "simplify", &mut |c, o| o.simplify.copy(c))? {
                 return Ok(());
             }
             self.graph.compute(&b.func)?;
@@ -199,7 +234,7 @@ impl Optimizer {
         }
         if self.graph.is_regular
             && self.loops.plan(b, &self.graph)? | has_dead_edges
-            && self.rebuild(b, "loops", |c, o| o.loops.copy(c, &o.graph.loops))?
+            && self.rebuild(b, "loops", &mut |c, o| o.loops.copy(c, &o.graph.loops))?
             && logs
         {
             self.graph.compute(&b.func)?;
@@ -210,25 +245,10 @@ impl Optimizer {
 
     /// Replaces the builder's function with what `copy` makes of it, and says whether it did. A copy
     /// that passes a limit, or grows out of proportion, is given up, which ends the passes.
-    fn rebuild(
-        &mut self,
-        b: &mut Builder,
-        name: &'static str,
-        copy: impl FnOnce(&mut Copier<'_>, Plans<'_>) -> Step,
-    ) -> Step<bool> {
-        self.swap(&mut b.func);
-        b.restart(self.source.signature());
-        let plans =
-            Plans { graph: &self.graph, simplify: &mut self.simplify, loops: &mut self.loops };
-        let (source, dominators) = (&self.source, &self.graph.dominators);
-        let insts = source.insts.len() + SMALLEST;
-        let operands = 2 * (insts + source.lists.len() + source.cases.len());
-        b.rationed(insts * MOST_GROWTH, operands.saturating_mul(MOST_GROWTH), |b| {
-            b.attempt((), |b| {
-                copy(&mut Copier::new(b, source, dominators, &mut self.copy)?, plans)
-            });
-            b.attempt((), Builder::complete);
-        });
+    fn rebuild(&mut self, b: &mut Builder, name: &'static str, copy: Director<'_>) -> Step<bool> {
+        let insts = b.func.insts.len() + SMALLEST;
+        let operands = 2 * (insts + b.func.lists.len() + b.func.cases.len());
+        self.copy_function(b, insts * MOST_GROWTH, operands.saturating_mul(MOST_GROWTH), copy);
         match b.error {
             None => self.check(b, name).map(|()| true),
             Some(Error::Limit { .. }) => {
@@ -259,6 +279,9 @@ impl Optimizer {
         Ok(())
     }
 }
+
+/// Says what a copy of the function is to have.
+type Director<'a> = &'a mut dyn FnMut(&mut Copier<'_>, Plans<'_>) -> Step;
 
 /// The parts of the optimiser that direct a copy.
 struct Plans<'a> {
