@@ -52,6 +52,13 @@ enum Other {
     Profiles(crate::profiles::Options),
     /// Measure what each mitigation, the kernel preset and fuel cost
     Hardening(crate::hardening::Options),
+    /// Measure how the time and memory of compiling grow with the size of one function
+    #[command(disable_help_flag = true)]
+    Scale {
+        /// Its options and shapes, which `--help` lists
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
 }
 
 /// `cargo xtask bench`.
@@ -61,6 +68,9 @@ pub fn run(options: &Options) -> Result<()> {
         Some(Other::Profiles(options)) => return crate::profiles::bench(options),
         Some(Other::Hardening(options)) => return crate::hardening::bench(options),
         Some(Other::Passes(options)) => return crate::passes::bench(options),
+        Some(Other::Scale { args }) => {
+            return workspace::cargo("run --release --package inlay-scale --").args(args).run();
+        }
         None => {}
     }
     if options.dispatch {
