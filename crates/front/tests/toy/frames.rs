@@ -140,7 +140,7 @@ fn the_deepest_inlining_fits_a_small_stack() {
     let function = parser.parse(&mut toy, &DefaultPolicy::default(), request()).unwrap().function;
     assert_eq!(
         Runner::new(&program).run(function, &[5, 8]),
-        crate::vm::Machine::new(&program).call(0, [5, 8], None)
+        inlay_testkit::toy::Machine::new(&program).call(0, [5, 8], None)
     );
 }
 

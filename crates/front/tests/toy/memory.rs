@@ -1,39 +1,50 @@
 //! The parser when memory runs out.
 
+use inlay_base::Error;
 use inlay_front::{History, Parser, Request};
 use inlay_ic::MethodId;
 use inlay_inline::DefaultPolicy;
-use inlay_testkit::toy::{SIGNATURE, Shape, Toy, generate};
-use inlay_testkit::{Dice, ration, seeded_bytes};
+use inlay_testkit::ration::{Rationed, sweep, with_allocations};
+use inlay_testkit::toy::{Generated, RUNNING, SIGNATURE, Shape, Toy, generate, lies};
+use inlay_testkit::{Dice, seeded_bytes};
 
 #[global_allocator]
-static ALLOCATOR: ration::Rationed = ration::Rationed;
+static ALLOCATOR: Rationed = Rationed;
 
+/// The seed chooses among profiles, recording, on-stack replacement and kept analyses.
 #[test]
 fn each_failed_allocation_is_an_error_and_a_warm_parser_makes_none() {
-    let (history, policy) = (History::default(), DefaultPolicy::default());
-    for seed in 0..8 {
-        let shape = Shape { methods: 6, statements: 12 };
-        let program = generate(&mut Dice::new(&seeded_bytes(seed, 2000)), shape).program;
-        let profile = program.profile([[seed as i64, -3]; 80], true);
-        let mut request = Request::new(MethodId(0), SIGNATURE);
-        (request.profile, request.history) = (Some(&profile), Some(&history));
-        let parse = |parser: &mut Parser, allowed| {
-            let mut toy = Toy { outlined: Vec::with_capacity(10_000), ..Toy::new(&program) };
-            let parsed =
-                ration::with_allocations(allowed, || parser.parse(&mut toy, &policy, request));
-            parsed.map(|parsed| parsed.function.to_string()).map_err(|error| error.error)
+    let (history, policy, mut inlined) = (History::default(), DefaultPolicy::default(), 0);
+    for seed in 0..std::env::var("INLAY_SEEDS").map_or(14, |count| count.parse().unwrap()) {
+        let (bytes, shape) = (seeded_bytes(seed, 2000), Shape { methods: 6, statements: 12 });
+        let dice = &mut Dice::new(&bytes);
+        let Generated { program, starts } = generate(dice, shape);
+        let profile = match seed % 3 {
+            2 => lies(dice, &program),
+            _ => program.profile([[seed as i64, -3]; 80], true),
         };
-        let expected = parse(&mut Parser::new(), usize::MAX);
-        for allowed in 0.. {
-            let mut parser = Parser::new();
-            let first = parse(&mut parser, allowed);
-            assert_eq!(parse(&mut parser, usize::MAX), expected);
-            if first.is_ok() {
-                assert_eq!((&first, &parse(&mut parser, 0)), (&expected, &expected));
-                break;
-            }
-            assert_eq!(first, Err(inlay_base::Error::OutOfMemory));
+        let (start, counters) =
+            (starts.last().copied().filter(|_| seed % 5 == 4), program.counters());
+        let record = |method: MethodId| counters.get(method.0 as usize);
+        let mut request = Request::new(MethodId(0), start.map_or(SIGNATURE, |_| RUNNING));
+        (request.profile, request.history, request.start) = (Some(&profile), Some(&history), start);
+        request.record = (seed % 7 == 6).then_some(&record);
+
+        let toy = || Toy { outlined: Vec::with_capacity(10_000), ..Toy::new(&program) };
+        let (mut warm, mut vm) = (Parser::new(), toy());
+        let expected = warm.parse(&mut vm, &policy, request).unwrap().function.try_clone().unwrap();
+        let again = with_allocations(0, || warm.parse(&mut vm, &policy, request)).unwrap();
+        assert_eq!(*again.function, expected);
+
+        // A sweep's cost grows with the square of the size.
+        if expected.insts.len() < 500 {
+            let new = || (Parser::new().keeping_analyses(4 * (seed % 2) as u8), toy());
+            sweep(Error::OutOfMemory, new, |(parser, toy)| {
+                let parsed = parser.parse(toy, &policy, request).map_err(|error| error.error)?;
+                Ok((parsed.function.try_clone()?, parsed.table.try_clone()?))
+            });
+            inlined += again.log.inlined();
         }
     }
+    assert!(inlined > 5, "{inlined}");
 }

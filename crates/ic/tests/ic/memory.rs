@@ -5,7 +5,7 @@ use inlay_ic::text::TextProfile;
 use inlay_ic::{
     ClassId, Counters, DispatchTable, Key, MethodId, Profile, ProfileError, Site, SiteId, SiteKind,
 };
-use inlay_testkit::ration::{live_bytes, with_allocations};
+use inlay_testkit::ration::{sweep, with_allocations};
 
 use crate::VERSION_1;
 use crate::counters::{CALL, calling};
@@ -19,17 +19,8 @@ const SITES: [Site; 4] = [
     Site::new(3, SiteKind::Call),
 ];
 
-/// Fails each allocation of `work` in turn, which must give `error` and leak nothing.
 fn survives<T: PartialEq + Debug, E: PartialEq + Debug>(error: E, work: impl Fn() -> Result<T, E>) {
-    let expected = work().unwrap();
-    for allowed in 0.. {
-        let before = live_bytes();
-        match with_allocations(allowed, &work) {
-            Ok(found) => return assert!(allowed > 0 && found == expected),
-            Err(found) => assert_eq!(found, error),
-        }
-        assert_eq!(live_bytes(), before, "a leak after {allowed} allocations");
-    }
+    sweep(error, || (), |()| work());
 }
 
 #[test]

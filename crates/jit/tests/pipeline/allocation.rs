@@ -1,92 +1,31 @@
 //! The pipeline when an allocation fails, and when it should need none.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use inlay_jit::aarch64::Aarch64;
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{
-    Builder, Code, CodeSpace, Compiler, Error, Function, Host, InstallError, Module, SystemMemory,
-    Target,
-};
+use inlay_jit::{Compiler, Error, Host, Module, Target};
 use inlay_testkit::ration::{live_bytes, with_allocations, with_one_failure};
 
+use crate::context::{Context, SHAPES, Source, hash};
 use crate::native::checked_settings;
-use crate::shapes::{self, Shape, build};
+use crate::shapes;
 
-const SHAPES: [Shape; 7] = [
-    shapes::switch_in_loop,
-    shapes::nested_loops,
-    shapes::variables,
-    shapes::rotation,
-    shapes::checks,
-    shapes::guards,
-    shapes::irreducible,
-];
-
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    Shape(Shape),
-    Function(&'a Function),
-}
-
-fn sources(modules: &[Module]) -> impl Iterator<Item = Source<'_>> {
-    let functions = modules.iter().flat_map(Module::functions).map(|(_, function)| function);
-    SHAPES.map(Source::Shape).into_iter().chain(functions.map(Source::Function))
-}
-
-fn modules() -> Vec<Module> {
+fn ir_sources() -> impl Iterator<Item = Source> {
     let speculates = |module: &Module| module.functions().any(|(_, f)| f.states.len() > 3);
     let modules = (1..).map(|seed| inlay_testkit::seeded_module(seed, 80));
-    [false, true]
-        .iter()
-        .filter_map(|&wanted| modules.clone().find(|it| speculates(it) == wanted))
-        .collect()
+    let modules =
+        [false, true].map(|wanted| modules.clone().find(|it| speculates(it) == wanted).unwrap());
+    let shapes = SHAPES.map(|shape| Source::Shape(shape, 16));
+    shapes.into_iter().chain(modules.into_iter().flat_map(Source::functions))
 }
 
-struct Context<T: Target> {
-    builder: Builder,
-    copier: Builder,
-    compiler: Compiler<T>,
-    space: Option<CodeSpace<SystemMemory>>,
-}
-
-impl<T: Target> Context<T> {
-    fn new(target: T, installs: bool) -> Self {
-        let space = (installs && T::NAME == Host::NAME).then(|| CodeSpace::new(SystemMemory));
-        let (builder, copier) = Default::default();
-        Self { builder, copier, compiler: Compiler::new(target), space }
-    }
-
-    /// Takes a function all the way, and returns a hash of its code.
-    fn run(&mut self, source: Source) -> Result<u64, Error> {
-        let function = match source {
-            Source::Shape(shape) => build(&mut self.builder, shape, 16)?,
-            Source::Function(function) => function,
-        };
-        let code = self.compiler.compile(self.copier.optimize(function)?, &checked_settings())?;
-        if let Some(space) = &mut self.space {
-            match space.install(None, code, |_| Some(1 << 20)) {
-                Err(InstallError::OutOfMemory) => return Err(Error::OutOfMemory),
-                installed => space.free(installed.unwrap()).unwrap(),
-            }
-        }
-        Ok(hash(code))
-    }
-}
-
-fn hash(code: &Code) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (&*code.bytes, &*code.metadata, &*code.data, code.align, code.frame_bytes).hash(&mut hasher);
-    code.relocs.iter().for_each(|reloc| (reloc.offset, reloc.symbol.0).hash(&mut hasher));
-    code.traps.iter().for_each(|site| (site.offset, site.code, site.pos.0).hash(&mut hasher));
-    hasher.finish()
+fn sources() -> Vec<Source> {
+    ir_sources().chain(Source::bytecode(4).take(1)).collect()
 }
 
 fn fails_cleanly<T: Target>(target: T) {
-    let modules = modules();
-    let other = Source::Shape(shapes::variables);
+    let other = &Source::Shape(shapes::variables, 16);
     let expected_other = Context::new(target, false).run(other);
-    for source in sources(&modules) {
+    for source in &sources() {
         let expected = Context::new(target, true).run(source);
         assert!(expected.is_ok());
         let before = live_bytes();
@@ -119,10 +58,9 @@ fn each_failed_allocation_is_an_error_for_aarch64() {
 }
 
 fn stops_allocating<T: Target>(target: T) {
-    let (modules, mut context) = (modules(), Context::new(target, false));
-    let sources: Vec<_> = sources(&modules).collect();
-    sources.iter().for_each(|&source| _ = context.run(source).unwrap());
-    for &source in sources.iter().rev() {
+    let (sources, mut context) = (sources(), Context::new(target, false));
+    sources.iter().for_each(|source| _ = context.run(source).unwrap());
+    for source in sources.iter().rev() {
         let fresh = Context::new(target, false).run(source);
         assert_eq!(with_allocations(0, || context.run(source)), fresh);
     }
@@ -136,11 +74,12 @@ fn a_warm_context_allocates_nothing_and_yields_what_a_new_one_does() {
 
 #[test]
 fn a_frugal_compiler_yields_the_same_and_keeps_only_the_code() {
-    let (modules, mut frugal) = (modules(), checked_settings());
-    frugal.frugal = true;
-    for source in sources(&modules) {
+    for source in ir_sources() {
         let mut context = Context::new(Host::default(), false);
-        let expected = context.run(source).unwrap();
+        // The bound below leaves no room for unwind notes.
+        context.settings = checked_settings();
+        let (expected, mut frugal) = (context.run(&source).unwrap(), context.settings);
+        frugal.frugal = true;
         let function = context.copier.take();
         let (before, mut compiler) = (live_bytes(), Compiler::new(Host::default()));
         for _ in 0..2 {

@@ -5,12 +5,14 @@
 mod allocation;
 mod atomics;
 mod calls;
+mod context;
 mod files;
 mod frames;
 mod hardening;
 mod large;
 mod metadata;
 mod native;
+mod repeatable;
 mod restrictions;
 mod shapes;
 mod signatures;
