@@ -77,7 +77,7 @@ impl Caller<'_> {
         let ([x, y, z], slot) = ([(); 3].map(|()| self.value()), self.id::<Slot>(1));
         let (order, rmw) = (self.dice.pick(MemoryOrder::ALL), self.dice.pick(Rmw::ALL));
         let b = &mut *self.b;
-        match self.dice.below(24) {
+        match self.dice.below(26) {
             0 => b.unary(op, x),
             1 => b.binary(op, x, y),
             2 => b.binary(op, x, x),
@@ -100,6 +100,8 @@ impl Caller<'_> {
             20 => b.atomic_cas(x, y, access, address, order),
             21 => b.confine(x, y, z),
             22 => b.spend_fuel(address, bits as u32),
+            23 => b.neg(x),
+            24 => b.not(x),
             _ => b.get_pinned(Pin::P0),
         }
     }
@@ -232,8 +234,8 @@ impl Caller<'_> {
     }
 }
 
-/// Makes the calls of a script, and then ends each path that they left open. Says if there was one.
-fn play<'a>(b: &'a mut Builder, script: &[Vec<u8>]) -> Result<(&'a Function, bool)> {
+/// Makes the calls of a script, and gives the labels that are still unbound.
+fn start(b: &mut Builder, script: &[Vec<u8>]) -> Vec<Label> {
     b.begin(SIGNATURE);
     let vars = [Type::I32, Type::I64, Type::I32].map(|ty| b.var(ty)).len();
     let (values, unbound, states, watches) = Default::default();
@@ -243,7 +245,12 @@ fn play<'a>(b: &'a mut Builder, script: &[Vec<u8>]) -> Result<(&'a Function, boo
         caller.dice = Dice::new(call);
         caller.step();
     }
-    let Caller { unbound, .. } = caller;
+    caller.unbound
+}
+
+/// Makes the calls of a script, and then ends each path that they left open. Says if there was one.
+fn play<'a>(b: &'a mut Builder, script: &[Vec<u8>]) -> Result<(&'a Function, bool)> {
+    let unbound = start(b, script);
     let mut is_open = false;
     for label in [None].into_iter().chain(unbound.into_iter().map(Some)) {
         label.into_iter().for_each(|label| b.bind(label));
@@ -277,6 +284,11 @@ pub fn check(bytes: &[u8], seen: &mut Seen) {
     assert_eq!(play(&mut Builder::new(), &script), Ok((function, true)));
     compile::anywhere(function, variant, seen);
     optimiser().optimize(function).unwrap_or_else(|error| panic!("{error}\n{function}"));
+    // Wherever a script is cut off, what it left open is an error.
+    start(&mut plain, &script[..script.len() / 2]);
+    if let Ok(function) = plain.finish() {
+        verifier.verify(function).unwrap_or_else(|error| panic!("{error}\n{function:#}"));
+    }
     // Counted before the passes remove any, to show that the scripts have control flow. Without them,
     // a check that they dropped may turn out to have a bad operand.
     plain.set_passes(Passes::NONE);

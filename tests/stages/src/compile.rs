@@ -32,7 +32,8 @@ pub fn machines(variant: u16) -> (Machine<X86_64>, Machine<Aarch64>) {
 
 impl<T: Audit + Debug> Machine<T> {
     fn new(target: T, variant: u16) -> Self {
-        let bytes = seeded_bytes(variant.into(), 24);
+        // `hardened` draws on the variant too, and its choices must not follow these.
+        let bytes = seeded_bytes(!u64::from(variant), 24);
         let (mut dice, symbol) = (Dice::new(&bytes), |n: u32| Symbol(1000 + n));
         let mut env = *if dice.one_in(2) { hardened(target, variant) } else { target }.env();
         if dice.one_in(4) {
@@ -61,20 +62,31 @@ impl<T: Audit + Debug> Machine<T> {
                 return Err(compiler.violation().map_or(error.to_string(), |at| at.to_string()));
             }
         };
+        self.audited(code).map(Some)
+    }
+
+    /// The audited stub through which code calls the VM's helpers.
+    pub fn runtime_stub(&self) -> Result<Code, String> {
+        let mut compiler = Compiler::new(self.target);
+        let code = compiler.runtime_stub(Symbol(0), &self.settings).map_err(|it| it.to_string())?;
+        self.audited(code)
+    }
+
+    fn audited(&self, code: &Code) -> Result<Code, String> {
         audit(&self.target, code).map_err(|breach| breach.to_string())?;
-        code.try_clone().map(Some).map_err(|error| error.to_string())
+        code.try_clone().map_err(|error| error.to_string())
     }
 
     /// Compiles each function, and has `inspect` look at its code.
     pub fn compile_module(
         &self,
         module: &Module,
-        inspect: impl Fn(&Function, &Code) -> Result<(), String>,
+        inspect: impl Fn(&Code) -> Result<(), String>,
     ) -> Result<(), Failure> {
         stage(&format!("compiling for {}", T::NAME), || {
             module.functions().try_for_each(|(symbol, function)| {
                 let code = self.compile(function);
-                code.and_then(|code| code.map_or(Ok(()), |code| inspect(function, &code)))
+                code.and_then(|code| code.map_or(Ok(()), |code| inspect(&code)))
                     .map_err(|error| within(module, symbol, format!("{error}\n{self:?}")))
             })
         })
@@ -95,7 +107,7 @@ pub fn both_forms(module: &Module, variant: u16) -> Result<(), Failure> {
     let (x86_64, aarch64) = machines(variant);
     let better = stage("compiling, in the optimiser", || optimized(module))?;
     [module, &better].into_iter().try_for_each(|module| {
-        x86_64.compile_module(module, |_, _| Ok(()))?;
-        aarch64.compile_module(module, |_, _| Ok(()))
+        x86_64.compile_module(module, |_| Ok(()))?;
+        aarch64.compile_module(module, |_| Ok(()))
     })
 }

@@ -1,5 +1,6 @@
 //! The front end and the inliner, on random toy programs, against the toy's interpreter.
 
+use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use inlay_jit::front::{History, Parsed, Parser, Request};
@@ -77,6 +78,11 @@ impl Setting {
             13 => limits.instructions = dice.range(20..=600),
             14 => limits.blocks = dice.range(4..=100),
             15 => limits.operands = dice.range(4..=400),
+            12 => limits.work = dice.range(1..=3000),
+            11 => {
+                (limits.inlined_size, limits.inline_depth) =
+                    (dice.range(0..=200), dice.range(0..=3))
+            }
             _ => {}
         }
         let mut run = || (dice.any::<[i8; 2]>().map(i64::from), dice.range(0..=12));
@@ -106,7 +112,7 @@ fn check(dice: &mut Dice<'_>, shape: Shape, seen: &mut Seen) {
     };
     let start = setting.start.map(|index| starts[usize::from(index) % starts.len()]);
     let (mut parser, mut passes) = (Parser::with_limits(setting.limits), Passes::ALL);
-    passes.verify = true;
+    (passes.verify, passes.log_loops) = (true, setting.variant % 2 == 0);
     parser.set_passes(passes);
     let (mut parser, mut history) = (parser.keeping_analyses(setting.analyses), History::default());
     let (mut failed, mut toy) = (Vec::new(), Toy::new(&program));
@@ -147,6 +153,10 @@ fn check(dice: &mut Dice<'_>, shape: Shape, seen: &mut Seen) {
 fn observe(program: &Program, parsed: Parsed<'_>, seen: &mut Seen) {
     seen.add("inlined", parsed.log.inlined());
     seen.add("blocks", parsed.function.blocks.len());
+    let names = |method: MethodId, out: &mut dyn Write| write!(out, "<{}>", method.0);
+    let xml = parsed.log.xml(&names).to_string();
+    assert_eq!(xml.matches("<call ").count(), parsed.log.decisions().len(), "{xml}");
+    assert!(parsed.log.tree(&names).to_string().lines().count() > parsed.log.decisions().len());
     for decision in parsed.log.decisions() {
         seen.note(decision.outcome.name());
         let Some((target, binding)) = decision.target else { continue };

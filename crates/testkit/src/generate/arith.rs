@@ -78,7 +78,7 @@ impl Gen<'_, '_> {
     /// An integer operation that some instruction can do on the side.
     pub fn fusible(&mut self, ty: Type) -> Value {
         let a = self.operand(ty);
-        match self.dice.below(8) {
+        match self.dice.below(10) {
             0 => {
                 let count = self.dice.range(1..=4);
                 self.with_constant(Shl, a, count.into())
@@ -103,6 +103,16 @@ impl Gen<'_, '_> {
             6 => {
                 let b = self.any_constant(ty);
                 self.binary(Add, a, b)
+            }
+            // A bit field, scaled as the index of a table.
+            7 => {
+                let [count, len, scale] = [31, 12, 4].map(|most| self.dice.range(0..=most));
+                let shifted = self.with_constant(UShr, a, count.into());
+                self.with_constant(And, shifted, ((1 << len) - 1) << scale)
+            }
+            8 => {
+                let op = self.dice.pick(&[Sext8, Sext16]);
+                self.unary(op, ty, a)
             }
             _ if ty == Type::I32 => self.predicate(),
             _ => {
@@ -222,7 +232,8 @@ impl Gen<'_, '_> {
             }
             6 => self.checked_arithmetic(int),
             7 => {
-                let (a, zero) = (self.flag_setter(int), self.constant(int, 0));
+                let a = if self.dice.one_in(4) { self.fusible(int) } else { self.flag_setter(int) };
+                let zero = self.constant(int, 0);
                 self.compare(a, zero)
             }
             8 => {

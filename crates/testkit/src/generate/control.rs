@@ -95,6 +95,10 @@ impl Gen<'_, '_> {
             let place = self.dice.below(cases.len() + 1);
             cases.insert(place, self.dice.below(links.len()) as u32);
         }
+        // More than an AArch64 comparison can hold.
+        if self.plan.is_large && self.dice.one_in(8) {
+            cases = cases.iter().copied().chain([0]).cycle().take(4099).collect();
+        }
         let index = match self.dice.below(4) {
             2 => self.operand(Type::I32),
             // The upper half of the register is not part of the index.

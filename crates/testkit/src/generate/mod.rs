@@ -107,6 +107,7 @@ const VM_STATEMENTS: &[(usize, Statement)] = &[
 /// What the functions of one module share.
 struct Plan {
     has_vm: bool,
+    is_large: bool,
     /// Whether the module may still get its one crowd of references.
     may_crowd: bool,
     /// A bag to draw from. Each module lacks some kinds, so that the others come close together.
@@ -141,6 +142,7 @@ impl Plan {
         };
         Self {
             has_vm,
+            is_large: size >= 200,
             may_crowd,
             statements,
             base_pins,

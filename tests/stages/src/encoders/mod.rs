@@ -4,11 +4,13 @@ mod aarch64;
 mod x86_64;
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
-use inlay_jit::{Code, Module, RelocKind};
+use inlay_jit::{Audit, Code, Module, RelocKind};
 use inlay_testkit::check::{Check, Failure, optimized, stage};
 use inlay_testkit::{Dice, generate};
 
+use crate::compile::Machine;
 use crate::{Seen, modules};
 
 /// Checks the x86-64 encoder.
@@ -31,15 +33,21 @@ fn check(bytes: &[u8], forms: fn(&mut Dice<'_>), functions: Check, seen: &mut Se
     }
 }
 
-/// Checks the module as it is or optimised, whichever `variant` says.
-fn in_one_form(
+/// Checks the runtime stub, and the module as it is or optimised, whichever `variant` says.
+fn check_code<T: Audit + Debug>(
+    machine: &Machine<T>,
     module: &Module,
     variant: u16,
-    check: impl FnOnce(&Module) -> Result<(), Failure>,
+    decode: impl Fn(&[u8], u32) -> Result<Decoded, String>,
 ) -> Result<(), Failure> {
+    let inspect = |code: &Code| check_tables(code, &decode);
+    stage("compiling the stub", || inspect(&machine.runtime_stub()?))?;
     match variant % 2 {
-        0 => check(module),
-        _ => check(&stage("compiling, in the optimiser", || optimized(module))?),
+        0 => machine.compile_module(module, inspect),
+        _ => {
+            let better = stage("compiling, in the optimiser", || optimized(module))?;
+            machine.compile_module(&better, inspect)
+        }
     }
 }
 
@@ -57,7 +65,7 @@ struct Decoded {
 /// Every byte that is not data must decode, and each table must point at the right instructions.
 fn check_tables(
     code: &Code,
-    mut decode: impl FnMut(&[u8], u32) -> Result<Decoded, String>,
+    decode: impl Fn(&[u8], u32) -> Result<Decoded, String>,
 ) -> Result<(), String> {
     let (mut starts, mut offset) = (BTreeMap::new(), 0);
     let end = code.bytes.len() as u32;

@@ -7,7 +7,7 @@ use inlay_testkit::Dice;
 use inlay_testkit::check::Failure;
 use inlay_x86_64::samples::Sample;
 
-use super::{Decoded, check_tables, in_one_form};
+use super::{Decoded, check_code};
 use crate::compile::machines;
 
 pub fn forms(dice: &mut Dice<'_>) {
@@ -36,9 +36,7 @@ pub fn functions(module: &Module, variant: u16) -> Result<(), Failure> {
             None => Ok(facts(&inst)),
         }
     };
-    in_one_form(module, variant, |module| {
-        machine.compile_module(module, |_, code| check_tables(code, decode))
-    })
+    check_code(&machine, module, variant, decode)
 }
 
 /// The features that must be on for an instruction to be used, if any will do.

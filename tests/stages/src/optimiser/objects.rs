@@ -124,6 +124,16 @@ impl Writer<'_, '_> {
         self.objects.push(object);
     }
 
+    /// A load that is not exactly one field: it has an index, or is wider than the byte.
+    fn blur(&mut self) {
+        let (mut address, index) = (Address::new(self.object()), self.toss());
+        if self.dice.one_in(2) {
+            address = address.index(index, 0);
+        }
+        let value = self.b.load_narrow(I32, Access::U16, address);
+        self.mix(value);
+    }
+
     fn guard(&mut self) {
         let condition = self.toss();
         let (locals, stack) = (&[self.object(), self.object()], &[self.b.get(self.sum)]);
@@ -166,6 +176,7 @@ impl Writer<'_, '_> {
                     let is_same = self.b.icmp(IntCond::Eq, held, other);
                     self.mix(is_same);
                 }
+                7 if self.dice.one_in(4) => self.blur(),
                 7 | 8 => self.guard(),
                 9 | 10 => {
                     let (link, null) = (self.link(), self.b.constant(Ref, 0));
