@@ -13,7 +13,7 @@ use crate::hardening;
 use crate::inlay::{BOUNDS, Inlay};
 use crate::shell::{self, Run, announce};
 use crate::workspace::{self, cargo};
-use crate::{capi, size};
+use crate::{capi, hosts, size};
 
 /// A host with 32-bit addresses and no 64-bit atomics, which can compile for either target.
 const SMALL_HOST: &str = "thumbv7em-none-eabihf";
@@ -85,6 +85,7 @@ pub fn test() -> Result<()> {
             .try_for_each(|tests| tests.args(only).env("INLAY_RUSTC", cross.rustc()).run())
     });
 
+    steps.run("the same bytes from both hosts", || hosts::agree(&cross, &jdk));
     steps.run("hosted C programs", || capi::hosted(&cross));
 
     for triple in BARE_METAL {
@@ -127,7 +128,15 @@ pub fn spec(dir: &Path) -> Result<()> {
     scripts.retain(|path| path.extension().is_some_and(|extension| extension == "wast"));
     ensure!(!scripts.is_empty(), "{} has no .wast files", dir.display());
     let what = format!("{} scripts", scripts.len());
-    everywhere(&what, |inlay, bounds| inlay.command("wast", bounds).args(&scripts).run())?.finish()
+    let mut steps =
+        everywhere(&what, |inlay, bounds| inlay.command("wast", bounds).args(&scripts).run())?;
+    // Under QEMU this would take half a minute.
+    steps.run(&format!("{what} on this machine with made-up profiles"), || {
+        cargo("test --workspace --all-features --test engine -- --ignored no_profile_breaks_")
+            .env("INLAY_SPEC", dir.canonicalize()?)
+            .run()
+    });
+    steps.finish()
 }
 
 /// `cargo xtask corpus`.

@@ -13,7 +13,7 @@ use crate::report::{Column, table};
 use crate::shell::{self, Run, announce};
 use crate::workspace;
 
-const SCALA: &str = "/usr/share/java/scala-library.jar";
+pub const SCALA: &str = "/usr/share/java/scala-library.jar";
 /// The libraries that the benchmark's programs use, with their Debian packages.
 const JARS: [(&str, &str); 4] = [
     (SCALA, "scala-library"),

@@ -12,6 +12,7 @@ mod cross;
 mod dispatch;
 mod fuzz;
 mod hardening;
+mod hosts;
 mod inlay;
 mod java;
 mod passes;
