@@ -82,7 +82,7 @@ pub struct Builder {
     /// The block in which each frame state was made.
     pub(crate) state_blocks: IdVec<State, Block>,
     pos: SourcePos,
-    limits: Limits,
+    pub(crate) limits: Limits,
     max_insts: usize,
     pub(crate) error: Option<Error>,
 }

@@ -318,6 +318,8 @@ impl Builder {
     fn must_demote(&mut self, var: Var) -> Step<bool> {
         let steps = self.vars.steps;
         self.within(Limit::Work, steps)?;
+        // Near the limit on work no allowance is left: slower code is better than none.
+        let steps = if steps > self.limits.work as usize / 4 { usize::MAX } else { steps };
         if steps <= FREE_STEPS {
             return Ok(false);
         }

@@ -78,7 +78,7 @@ impl Setting {
             13 => limits.instructions = dice.range(20..=600),
             14 => limits.blocks = dice.range(4..=100),
             15 => limits.operands = dice.range(4..=400),
-            12 => limits.work = dice.range(1..=3000),
+            9 | 10 | 12 => limits.work = dice.range(20..=1500),
             11 => {
                 (limits.inlined_size, limits.inline_depth) =
                     (dice.range(0..=200), dice.range(0..=3))
@@ -152,6 +152,7 @@ fn check(dice: &mut Dice<'_>, shape: Shape, seen: &mut Seen) {
 
 fn observe(program: &Program, parsed: Parsed<'_>, seen: &mut Seen) {
     seen.add("inlined", parsed.log.inlined());
+    seen.note_if("locals in the frame", !parsed.function.slots.is_empty());
     seen.add("blocks", parsed.function.blocks.len());
     let names = |method: MethodId, out: &mut dyn Write| write!(out, "<{}>", method.0);
     let xml = parsed.log.xml(&names).to_string();

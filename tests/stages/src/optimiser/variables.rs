@@ -1,7 +1,9 @@
 //! Variables in random graphs, against running the graph directly.
 
 use inlay_jit::Type::{I32, I64};
-use inlay_jit::{Builder, Function, Label, Opcode, Pin, Signature, Value, Var};
+use inlay_jit::{
+    Builder, Error, Function, Label, Limits, Opcode, Pin, Result, Signature, Value, Var,
+};
 use inlay_testkit::Dice;
 
 use super::{optimiser, run};
@@ -167,7 +169,7 @@ impl Translator<'_> {
 }
 
 /// Each loop is closed as soon as it can be, or later, or never.
-fn build<'a>(b: &'a mut Builder, graph: &[Node], dice: &mut Dice<'_>) -> &'a Function {
+fn build<'a>(b: &'a mut Builder, graph: &[Node], dice: &mut Dice<'_>) -> Result<&'a Function> {
     let (origins, eagerness) = (irreducible_origins(graph, dice.one_in(2)), dice.below(5));
     let last_latch = |head: usize| (head..graph.len()).rfind(|&n| graph[n].targets.contains(&head));
     b.begin(Signature::c(&[I64], &[I64]));
@@ -204,14 +206,24 @@ fn build<'a>(b: &'a mut Builder, graph: &[Node], dice: &mut Dice<'_>) -> &'a Fun
     let (trace, last) = (b.get_pinned(Pin::P0), b.get(vars[1]));
     let result = b.xor(trace, last);
     b.ret(&[result]);
-    b.finish().unwrap()
+    b.finish()
 }
 
 pub fn check(dice: &mut Dice<'_>, seen: &mut Seen) {
     let (variant, inputs): (_, [u64; 2]) = dice.any();
-    let (graph, mut b, mut copier) = (random_graph(dice), Builder::new(), optimiser());
+    let mut limits = Limits::default();
+    if dice.one_in(3) {
+        // This sends variables to the frame.
+        limits.work = dice.range(20..=1000);
+    }
+    let (graph, mut b, mut copier) =
+        (random_graph(dice), Builder::with_limits(limits), optimiser());
     seen.note_if("irreducible", irreducible_origins(&graph, false).iter().any(Option::is_some));
-    let built = build(&mut b, &graph, dice);
+    let built = match build(&mut b, &graph, dice) {
+        Err(Error::Limit { .. }) if limits != Limits::default() => return,
+        built => built.unwrap(),
+    };
+    seen.note_if("variables in the frame", !built.slots.is_empty());
     compile::anywhere(built, variant, seen);
     for function in [built, copier.optimize(built).unwrap()] {
         for input in [inputs[0], inputs[1], inputs[0] % 4] {

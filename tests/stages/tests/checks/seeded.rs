@@ -50,8 +50,8 @@ fn loop_passes() -> Vec<(&'static str, usize)> {
 stages! {
     text: 300, [("accepted", 20), ("refused", 100)];
     builder: 450, [("refused", 10_000), ("blocks", 3000), ("parameters", 100), ("guards", 10), ("compiled", 200)];
-    optimiser: 8000, [("irreducible", 500), ("replaced", 1000), ("decided", 1000), ("instructions", 100_000)];
-    front: 600, [("blocks", 3000), ("exits", 100), ("recompiled", 50)];
+    optimiser: 8000, [("irreducible", 500), ("variables in the frame", 50), ("replaced", 1000), ("decided", 1000), ("instructions", 100_000)];
+    front: 600, [("locals in the frame", 5), ("blocks", 3000), ("exits", 100), ("recompiled", 50)];
     inliner: 1200, [
         ("inlined", 600), ("exits", 150), ("recompiled", 50), ("past a limit", 1), ("trivial", 5),
         ("exact", 5), ("final", 5), ("trait", 1), ("assumed", 5), ("profiled", 50),
