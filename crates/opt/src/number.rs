@@ -9,7 +9,7 @@
 //! heads and stores without a class raise a floor that follows the control flow. Stores with a class
 //! are judged by their place in the function, whichever path they are on.
 
-use inlay_base::{Id, OutOfMemory, Vec};
+use inlay_base::{Id, OutOfMemory, Span, Vec};
 use inlay_ir::{Access, AliasClass, Block, Inst, Mem, Opcode, Type, Value};
 
 use crate::Pass;
@@ -35,16 +35,23 @@ pub(crate) struct Numbering {
     /// How many checks and marked allocations the function has.
     pub checks: u32,
     pub objects: u32,
-    pub constants: usize,
+    /// The newest run of constants and parameters.
+    pub floating: Span,
 }
 
 impl Numbering {
     pub fn begin(&mut self) -> Result<(), OutOfMemory> {
         (self.last_store_of_any_class, self.last_call) = (Value::new(0), Value::new(0));
         (self.allocation, self.floor) = (Value::NONE, Value::new(0));
-        (self.checks, self.objects, self.constants) = (0, 0, 0);
+        (self.checks, self.objects, self.floating) = (0, 0, Span::default());
         self.last_store.reset(CLASSES, Value::new(0))?;
         self.table.resize(1 << TABLE_BITS, Value::NONE)
+    }
+
+    #[inline(always)]
+    pub fn note_floating(&mut self, value: Value) {
+        let (run, index) = (&mut self.floating, value.index() as u32);
+        *run = Span { start: if run.end == index { run.start } else { index }, end: index + 1 };
     }
 }
 
@@ -88,7 +95,7 @@ impl Builder {
     #[cfg_attr(small, inline(never))]
     pub(crate) fn new_constant(&mut self, inst: Inst, width: u8) -> Step<Value> {
         let value = self.append_to(Block::new(0), inst, width)?;
-        self.numbering.constants += 1;
+        self.numbering.note_floating(value);
         self.numbering.table[hash(inst.op, inst.ty, inst.args, inst.imm)] = value;
         Ok(value)
     }

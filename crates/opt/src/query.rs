@@ -13,7 +13,8 @@ impl Builder {
 
     /// A number that grows whenever anything but a constant is added to the function.
     pub fn progress(&self) -> usize {
-        self.facts.len().saturating_sub(self.numbering.constants + self.vars.params.len())
+        let (floating, all) = (self.numbering.floating, self.func.insts.len());
+        if floating.end as usize == all { floating.start as usize } else { all }
     }
 
     /// Whether every path to `block` passes `above`. It is false unless both have begun.

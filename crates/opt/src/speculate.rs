@@ -5,6 +5,10 @@ use inlay_ir::{Inst, Opcode, Reason, Resume, State, StateData, Type, Value};
 
 use crate::builder::{Builder, Step};
 
+/// How many values of a state, from its last, may be the outcome of its exit's test. Many exits can
+/// share one large state.
+const MOST_SEARCHED: usize = 256;
+
 /// One frame of the VM's own program, to describe with [`Builder::frame_state`].
 #[derive(Clone, Copy, Debug)]
 pub struct FrameState<'a> {
@@ -103,7 +107,7 @@ impl Builder {
             let is_inverse = b.func.insts[condition] == crate::fold::inverse(inst);
             (own.0 == tested.0 || is_inverse).then_some(own == tested)
         };
-        let mut places = data.values.range().rev();
+        let mut places = data.values.range().rev().take(MOST_SEARCHED);
         let known = places.find_map(|place| Some((place, outcome(self, self.func.lists[place])?)));
         let Some((known, holds)) = known else { return state };
         self.attempt(State::NONE, |b| {

@@ -118,12 +118,17 @@ impl Variables {
     }
 
     /// The last assignment in `block` or before it.
-    #[inline]
+    #[cfg_attr(not(small), inline(always))]
     fn def_up_to(&mut self, var: Var, block: Block) -> DefData {
         let newest = self.vars[var].newest;
         if self.defs[newest].block <= block {
-            return self.defs[newest];
+            self.defs[newest]
+        } else {
+            self.older_def(var, newest, block)
         }
+    }
+
+    fn older_def(&mut self, var: Var, newest: Def, block: Block) -> DefData {
         let is_after = |def| self.defs[def].block > block;
         let start =
             if self.finger.0 == var && is_after(self.finger.1) { self.finger.1 } else { newest };
@@ -323,7 +328,8 @@ impl Builder {
         if steps <= FREE_STEPS {
             return Ok(false);
         }
-        let is_over = (steps - FREE_STEPS) / STEPS_PER_INSTRUCTION > self.progress();
+        let is_over = (steps - FREE_STEPS) / STEPS_PER_INSTRUCTION
+            > self.facts.len() - self.vars.params.len();
         let data = &mut self.vars.vars[var];
         data.is_demoted |= is_over && data.ty != Type::Ref && !self.vars.is_copy;
         self.vars.any_demoted |= data.is_demoted;
@@ -349,6 +355,7 @@ impl Builder {
         // Until it has arguments, its empty list says which variable it is for.
         let inst = Inst::new(Opcode::Param, ty, []).with_span(Span::new(var.index(), var.index()));
         let param = self.append_to(block, inst, ty.bits() as u8)?;
+        self.numbering.note_floating(param);
         self.vars.params.push(param)?;
         Ok(param)
     }
