@@ -31,6 +31,8 @@ shapes! {
     "nested-loops" 30_000 |n| nested(n, Op::Loop, 1),
     "nested-loops-20-locals" 30_000 |n| nested(n, Op::Loop, 20),
     "nested-loops-own-locals" 30_000 |n| nested(n, Op::Loop, n),
+    "nested-counted-loops" 30_000 |n| counted_loops(n, false),
+    "nested-counted-loops-with-breaks" 30_000 |n| counted_loops(n, true),
     "nested-loops-one-switch" 30_000 switch_to_any_loop,
     "switch" 30_000 |n| switch(n, 1, Arms::GoRound),
     "switch-falling-through" 30_000 |n| switch(n, 8, Arms::FallThrough),
@@ -48,6 +50,7 @@ shapes! {
     "checks-in-loops" 30_000 checks_in_loops,
     "checks-in-one-loop" 30_000 checks_in_one_loop,
     "calls" 30_000 calls,
+    "calls-after-a-merge" 30_000 calls_after_a_merge,
     "call-chain" 10_000 |n| call_tree(n, 1),
     "call-tree" 10_000 |n| call_tree(n, 2),
 }
@@ -140,6 +143,29 @@ fn nested(n: u32, opener: Op, locals: u32) -> Program {
         m.close(scope);
     }
     vec![m.finish(locals)]
+}
+
+/// Loops that each test a counter of their own at the head. The innermost may leave any of them.
+fn counted_loops(n: u32, breaks: bool) -> Program {
+    let (mut m, mut scopes) = (Method::default(), Vec::new());
+    for counter in OWN..OWN + n {
+        m.compute(counter, And, ARG, Constant(1 << 30));
+        let (done, head) = (m.add(Op::Block), m.add(Op::Loop));
+        m.add(Op::Branch(counter, done));
+        m.stir(SUM, counter);
+        scopes.push((counter, done, head));
+    }
+    for &(counter, done, _) in scopes.iter().filter(|_| breaks) {
+        m.compute(TEST, And, ARG, Constant(counter << 8));
+        m.add(Op::Branch(TEST, done));
+    }
+    for (counter, done, head) in scopes.into_iter().rev() {
+        m.compute(counter, Add, counter, Constant(1));
+        m.add(Op::Jump(head));
+        m.add(Op::End(head));
+        m.add(Op::End(done));
+    }
+    vec![m.finish(0)]
 }
 
 /// The innermost of some loops can go round any of them.
@@ -288,6 +314,24 @@ fn calls(n: u32) -> Program {
     (0..n).for_each(|_| _ = m.add(Op::Call(ARG, 1)));
     m.add(Op::Return(ARG));
     vec![m, leaf()]
+}
+
+/// Every call is passed one value, which has as many sources as there are calls.
+fn calls_after_a_merge(n: u32) -> Program {
+    let mut m = Method::default();
+    let merge = m.add(Op::Block);
+    for index in 0..n {
+        m.compute(OWN, Add, ARG, Constant(index));
+        m.compute(TEST, And, ARG, Constant(index << 8));
+        m.add(Op::Branch(TEST, merge));
+    }
+    m.close(merge);
+    for _ in 0..n {
+        m.compute(TEST, Add, OWN, Constant(0));
+        m.add(Op::Call(TEST, 1));
+        m.compute(SUM, Add, SUM, Operand::Local(TEST));
+    }
+    vec![m.finish(0), leaf()]
 }
 
 /// Each method calls the next from `calls` places, of which it takes one.

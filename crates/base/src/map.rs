@@ -6,6 +6,8 @@ use rustc_hash::FxBuildHasher;
 
 use crate::OutOfMemory;
 
+const HUGE: usize = 1 << 16;
+
 /// A hash map with no iteration, so that its order can never reach the output.
 #[derive(Debug)]
 pub struct Map<K, V>(hashbrown::HashMap<K, V, FxBuildHasher>);
@@ -46,9 +48,13 @@ impl<K: Eq + Hash, V> Map<K, V> {
         self.0.remove(key)
     }
 
-    /// Drops every entry and keeps the capacity.
+    /// Drops every entry and keeps the capacity, unless that is huge and was hardly used. Clearing
+    /// costs as much as the capacity, which every small function after a large one would pay.
     #[cfg_attr(small, inline(never))]
     pub fn clear(&mut self) {
+        if self.0.capacity() > HUGE && (1..self.0.capacity() / 256).contains(&self.0.len()) {
+            *self = Self::default();
+        }
         self.0.clear();
     }
 }
@@ -56,5 +62,20 @@ impl<K: Eq + Hash, V> Map<K, V> {
 impl<K, V> Default for Map<K, V> {
     fn default() -> Self {
         Self(hashbrown::HashMap::default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_table_is_kept_only_while_it_is_used() {
+        let mut map = Map::default();
+        for (entries, is_kept) in [(2 * HUGE, true), (0, true), (HUGE, true), (10, false)] {
+            (0..entries).for_each(|key| _ = map.insert(key, ()).unwrap());
+            map.clear();
+            assert_eq!((map.0.capacity() > HUGE, map.get(&0)), (is_kept, None));
+        }
     }
 }

@@ -91,6 +91,25 @@ macro_rules! needing_a_jdk {
 }
 
 needing_a_jdk! {
+    fn a_method_past_a_limit_fails_alone_and_names_it() {
+        use inlay_vm_java::{Config, Event, compile_world};
+        const SOURCE: &str = "class Two {
+            static int many(int a, int b, int c, int d, int e, int f, int g) { return a + b + c + d + e + f + g; }
+        }";
+        let folder = Folder::with(&[("Two.java", SOURCE)]);
+        let mut javac = Command::new(JDK.join("bin/javac"));
+        assert_eq!(finish(javac.arg("Two.java").current_dir(&folder.0)).0, 0);
+        let (mut config, mut failures) = (Config::new(JDK.clone()), Vec::new());
+        config.limits.locals = 6;
+        let report = &mut |event: Event<'_>| if let Event::Failed(error) = event {
+            failures.push(error.to_string());
+        };
+        // SAFETY: the JDK is a real one.
+        let finished = unsafe { compile_world(config, folder.0.path(), inlay_jit::detect_host(), 1..=1, report) };
+        assert_eq!((finished.stats.compiled, failures.len()), (1, 1), "{failures:?}");
+        assert!(failures[0].contains("the number of locals exceeds the limit of 6"), "{failures:?}");
+    }
+
     fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
         const SOURCE: &str = "class Nested {
             static int inner(int n) { return n % 64 == 0 ? print(n) : n; }

@@ -86,8 +86,12 @@ impl Parse<'_> {
         if self.s.analyses.exchange(frame, start.is_none().then_some(method))? {
             return frame.begin(start);
         }
+        // A method that fails here costs the inliner's budget nothing, and is tried at every call.
+        self.work.spend(0)?;
         frame.outline.clear();
-        vm.outline(method, &mut frame.outline).map_err(refused)?;
+        let outlined = vm.outline(method, &mut frame.outline);
+        self.work.add(frame.outline.steps());
+        outlined.map_err(refused)?;
         if frame.outline.instructions.last().is_some_and(|last| last.pos >= vm.info(method).size) {
             return Err(refused(Refusal(
                 "an instruction's position is not below the method's size",
@@ -190,7 +194,7 @@ impl Parse<'_> {
             }
             let Some(&block) = frame.order.sequence.get(frame.cursor) else {
                 if core::mem::take(&mut frame.must_sweep_again) {
-                    frame.cursor = 0;
+                    self.work.spend(core::mem::take(&mut frame.cursor))?;
                     continue;
                 }
                 frame.close_tangle(self.b);

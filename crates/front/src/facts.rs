@@ -4,7 +4,7 @@
 //! with the guard's reach. Inlining passes values on unchanged, so facts follow arguments and results
 //! by themselves. A merged value has whatever all of its sources agree on.
 
-use inlay_base::{Id, IdVec, OutOfMemory, Vec, id};
+use inlay_base::{Id, IdVec, OutOfMemory, Vec, Work, id};
 use inlay_ic::ClassId;
 use inlay_ir::{Block, Value};
 use inlay_opt::Builder;
@@ -13,6 +13,8 @@ use crate::Parse;
 
 /// How many merged values one question may look through.
 const MAX_MERGES: usize = 32;
+/// It does not look through one with more sources than this.
+const MAX_SOURCES: usize = 256;
 
 /// What is known of a value. The VM gives the classes and the constant their meaning.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,6 +120,7 @@ impl FactTable {
         value: Value,
         block: Block,
         before: Fact,
+        work: &mut Work,
     ) -> Result<Facts, OutOfMemory> {
         if b.settled(value) == value && b.sources(value).is_none() {
             return Ok(self.learnt(b, value, block, before));
@@ -136,10 +139,14 @@ impl FactTable {
                 .seen
                 .iter()
                 .any(|&(seen, given)| seen == value && given.shared(known) == given);
-            match b.sources(value).filter(|_| self.seen.len() < MAX_MERGES) {
+            let sources = b
+                .sources(value)
+                .filter(|it| it.size_hint().1.is_some_and(|count| count <= MAX_SOURCES));
+            match sources.filter(|_| self.seen.len() < MAX_MERGES) {
                 _ if !is_new => {}
                 Some(sources) if known.exact.is_none() || !known.non_null => {
                     self.seen.push((value, known))?;
+                    let sources = sources.inspect(|_| work.add(1));
                     self.sources.extend(sources.map(|(block, source)| (block, source, known)))?;
                 }
                 _ => shared = Some(shared.map_or(known, |shared| shared.shared(known))),
@@ -159,7 +166,7 @@ impl Parse<'_> {
     /// What is known of `value` here.
     pub fn facts(&mut self, value: Value) -> Facts {
         let Some(block) = self.b.current_block() else { return Facts::default() };
-        let known = self.s.facts.ask(self.b, value, block, Fact::NONE);
+        let known = self.s.facts.ask(self.b, value, block, Fact::NONE, &mut self.work);
         self.note(known).unwrap_or_default()
     }
 

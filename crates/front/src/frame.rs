@@ -173,6 +173,7 @@ impl Frame {
     }
 
     /// The value of `local`, or none if it has not been set.
+    #[inline]
     pub fn value_of(&mut self, b: &mut Builder, local: u32) -> Value {
         self.var_of(b, local).map_or(Value::NONE, |var| b.get(var))
     }
@@ -184,7 +185,11 @@ impl Frame {
 
     #[inline]
     pub fn set_type(&mut self, local: u32, ty: Option<Type>) -> Result<(), OutOfMemory> {
-        self.types.set(&mut self.liveness.sets, local, ty)
+        if self.type_of(local) == ty {
+            Ok(())
+        } else {
+            self.types.set(&mut self.liveness.sets, local, ty)
+        }
     }
 
     /// Makes `block` the current one.

@@ -248,7 +248,13 @@ impl Parse<'_> {
     pub(crate) fn review_late_classes(&mut self, explore: bool) -> Result<bool> {
         let mut again = false;
         for &Undecided { path, receiver, block, time } in &self.s.undecided {
-            let proven = self.s.facts.ask(self.b, receiver, block, time)?.exact.map(Late::Exact);
+            self.work.spend(0)?;
+            let proven = self
+                .s
+                .facts
+                .ask(self.b, receiver, block, time, &mut self.work)?
+                .exact
+                .map(Late::Exact);
             let news = match self.s.late.get(&path).copied() {
                 None => proven.filter(|_| explore),
                 Some(Late::Disproved) => None,

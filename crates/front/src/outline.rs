@@ -50,6 +50,8 @@ pub struct Outline {
     pub(crate) succs: Vec<Succ>,
     /// Each block that a handler covers, with that handler, as a key to sort.
     covered: Vec<u64>,
+    /// How many pairs of accesses share an instruction.
+    pairs: usize,
     error: Option<Error>,
 }
 
@@ -123,6 +125,8 @@ impl Outline {
         self.note(added);
         let end = self.accesses.len() as u32;
         self.describe(|last| last.accesses.end = end);
+        let own = self.instructions.last().map_or(0, |last| last.accesses.len());
+        self.pairs = self.pairs.saturating_add(own);
     }
 
     #[inline]
@@ -145,7 +149,12 @@ impl Outline {
         self.accesses.clear();
         self.targets.clear();
         self.handlers.clear();
-        (self.locals, self.error) = (0, None);
+        (self.locals, self.pairs, self.error) = (0, 0, None);
+    }
+
+    /// The work of describing the method, and of looking up each access among its instruction's.
+    pub(crate) fn steps(&self) -> usize {
+        self.instructions.len() + self.pairs / 16
     }
 
     /// The first instruction at `pos` or later.

@@ -75,16 +75,27 @@ impl Sets {
         self.shared = self.nodes.len();
     }
 
+    /// Whether each set is just its bits.
+    #[inline(always)]
+    fn is_flat(&self) -> bool {
+        self.height == 0
+    }
+
     /// The bits of the members from `64 * index` on.
-    #[inline]
-    fn word(&self, mut set: Set, index: u32) -> u64 {
+    #[inline(always)]
+    fn word(&self, set: Set, index: u32) -> u64 {
+        if self.is_flat() { set } else { self.leaf(set, index) }
+    }
+
+    #[inline(never)]
+    fn leaf(&self, mut set: Set, index: u32) -> u64 {
         for level in (0..self.height).rev() {
             set = self.nodes[set as usize][(index >> (level * FAN_BITS)) as usize % FAN];
         }
         set
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has(&self, set: Set, local: u32) -> bool {
         self.word(set, local / 64) >> (local % 64) & 1 != 0
     }
@@ -107,7 +118,7 @@ impl Sets {
     #[inline]
     pub fn put(&mut self, set: &mut Set, local: u32, is_in: bool) -> Result<bool, OutOfMemory> {
         let was_in = self.has(*set, local);
-        if self.height == 0 {
+        if self.is_flat() {
             *set ^= u64::from(was_in != is_in) << (local % 64);
         } else if was_in != is_in {
             *set = self.flip(*set, local, self.height)?;
@@ -139,7 +150,7 @@ impl Sets {
     /// Combines two sets. If the result has the members of `a`, it is `a`. All three can be copied.
     #[inline]
     pub fn combine(&mut self, keep: Keep, a: Set, b: Set) -> Result<Set, OutOfMemory> {
-        if self.height == 0 {
+        if self.is_flat() {
             return Ok(combine_words(keep, a, b));
         }
         let combined = self.combine_nodes(keep, a, b, self.height);
@@ -158,21 +169,22 @@ impl Sets {
             // An index stands for its node here: it is kept whole, or not at all.
             return Ok(combine_words(keep, a, b));
         }
-        let key = [keep as u32, a as u32, b as u32];
+        let key = (keep as u32, a as u32, b as u32);
         let hash = (a << 32 | b << 3 | keep as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
         let place = hash as usize % self.recent.len();
-        if self.recent[place][..3] == key {
-            return Ok(self.recent[place][3].into());
+        let [how, first, second, result] = self.recent[place];
+        if (how, first, second) == key {
+            return Ok(result.into());
         }
         self.steps += 1;
         let mut node = [0; FAN];
         for (index, child) in node.iter_mut().enumerate() {
-            let [a, b] = [a, b].map(|set| self.nodes[set as usize][index]);
+            let (a, b) = (self.nodes[a as usize][index], self.nodes[b as usize][index]);
             *child = self.combine_nodes(keep, a, b, height - 1)?;
         }
         let same = [a, b].into_iter().find(|&set| self.nodes[set as usize] == node);
         let result = same.map_or_else(|| self.add(node), Ok)?;
-        self.recent[place] = [key[0], key[1], key[2], result as u32];
+        self.recent[place] = [key.0, key.1, key.2, result as u32];
         Ok(result)
     }
 }

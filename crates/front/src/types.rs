@@ -13,12 +13,11 @@ pub struct Types([Set; 3]);
 impl Types {
     #[inline]
     pub fn get(&self, sets: &Sets, local: u32) -> Option<Type> {
-        let number =
-            self.0.iter().rfold(0, |rest, &set| 2 * rest + usize::from(sets.has(set, local)));
+        let bit = |place: usize| usize::from(sets.has(self.0[place], local)) << place;
+        let number = bit(0) | bit(1) | bit(2);
         Type::ALL.get(number.wrapping_sub(1)).copied()
     }
 
-    #[inline]
     pub fn set(
         &mut self,
         sets: &mut Sets,
@@ -34,7 +33,7 @@ impl Types {
 
     /// Whether each of `locals` has the same type in both.
     pub fn agree(&self, sets: &mut Sets, other: &Self, locals: Set) -> Result<bool, OutOfMemory> {
-        for (&own, &other) in self.0.iter().zip(&other.0) {
+        for (&own, &other) in self.0.iter().zip(&other.0).filter(|(own, other)| own != other) {
             let different = sets.combine(Keep::OnlyOne, own, other)?;
             if sets.combine(Keep::Both, different, locals)? != 0 {
                 return Ok(false);

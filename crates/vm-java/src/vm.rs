@@ -48,6 +48,8 @@ pub struct Config {
     pub self_check: bool,
     /// The optimisations; by default, all.
     pub passes: inlay_jit::Passes,
+    /// A method that is past these stays in the interpreter.
+    pub limits: inlay_jit::Limits,
     /// The machine to compile for; by default, this one. A method that its environment refuses stays
     /// in the interpreter.
     pub target: inlay_jit::Host,
@@ -90,6 +92,7 @@ impl Config {
             threshold: 500,
             inline: true,
             self_check: false,
+            limits: inlay_jit::Limits::default(),
             passes: inlay_jit::Passes::ALL,
             stress: Stress::default(),
             log: None,

@@ -29,10 +29,11 @@ impl<T: Target> Pipeline<T> {
     pub fn new(target: T, config: &crate::Config) -> Self {
         let mut settings = Settings::default();
         (settings.pinned, settings.safepoints, settings.self_check) = (1, true, config.self_check);
+        settings.limits = config.limits;
         settings.deopt_stub = Some(Helper::Deoptimize.symbol());
         [settings.positions, settings.unwind] = [config.debugger.is_some(); 2];
         let (mut parser, compiler) =
-            (Parser::new().keeping_analyses(u8::MAX), Compiler::new(target));
+            (Parser::with_limits(config.limits).keeping_analyses(u8::MAX), Compiler::new(target));
         let mut passes = config.passes;
         passes.log_loops = config.log.is_some();
         parser.set_passes(passes);

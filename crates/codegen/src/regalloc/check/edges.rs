@@ -87,6 +87,7 @@ impl Proof<'_> {
         t.locations.clear();
         t.locations.extend_from_slice(&t.homes[t.blocks[block].homes.range()])?;
         t.store.changes(entry, self.state, &mut t.locations)?;
+        self.work.spend(t.locations.len())?;
 
         let mut kept = entry;
         while let Some(location) = self.t.locations.pop() {

@@ -25,7 +25,7 @@ mod tests;
 
 use core::fmt;
 
-use inlay_base::{Error, Id, IdVec, Result, Span, Vec};
+use inlay_base::{Error, Id, IdVec, Result, Span, Vec, Work};
 use inlay_ir::{Block, Edge};
 
 use super::{Allocation, Input, Loc};
@@ -33,6 +33,9 @@ use crate::abi::Passed;
 use crate::machine::{MInst, Machine, VReg};
 use crate::reg::Reg;
 use store::{Set, State, Store};
+
+/// The work of running a block, beside that of its instructions and merges.
+const STEPS_PER_BLOCK: usize = 4;
 
 /// A broken rule, and where.
 #[derive(Clone, Copy)]
@@ -108,7 +111,8 @@ impl Checker {
         let mut prove = |crowd| {
             self.violation = None;
             let site = Site::Block(Block::new(0));
-            let mut proof = Proof { input, m, out, t: self, state: State::NONE, site, crowd };
+            let (state, work) = (State::NONE, Work::new(input.limits));
+            let mut proof = Proof { input, m, out, t: self, state, site, crowd, work };
             proof.prepare().and_then(|()| proof.solve())
         };
         // Forgetting is sound, but a failure counts only if nothing was forgotten.
@@ -130,6 +134,8 @@ struct Proof<'a> {
     site: Site,
     /// A register that more parameters arrive in counts as crowded.
     crowd: usize,
+    /// A deep nest of loops can take a sweep for each.
+    work: Work,
 }
 
 impl Proof<'_> {
@@ -211,6 +217,7 @@ impl Proof<'_> {
 
     fn block(&mut self, block: Block) -> Result<()> {
         self.state = self.t.blocks[block].entry.unwrap_or_default();
+        self.work.spend(STEPS_PER_BLOCK + self.m.blocks[block].insts.len())?;
         self.instructions(block)?;
         self.forget_outgoing()?;
         self.t.store.freeze();
