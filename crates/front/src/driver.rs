@@ -159,6 +159,8 @@ impl Parse<'_> {
         if self.must_watch {
             self.watch(Resume::AfterCall);
         }
+        // An error must be reported while the position is still this instruction's.
+        self.status()?;
         let frame = self.frame_mut();
         let stops = frame.outline.instructions[frame.instructions.start as usize].stops;
         frame.end_instruction()?;
