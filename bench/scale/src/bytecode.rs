@@ -118,7 +118,7 @@ impl Bytecode for Vm<'_> {
 
     fn call(&mut self, p: &mut Parse<'_>, call: Call<'_>) {
         let callee = Symbol(call.target.unwrap_or_default().0);
-        let result = p.call_helper(callee, SIGNATURE, call.args, None).get(0);
+        let result = p.call_code(callee, SIGNATURE, call.args).get(0);
         p.push(result);
     }
 }

@@ -1,10 +1,12 @@
 //! Work and memory follow the size of a function. Both are counted, so neither varies between runs.
 
 use inlay_jit::aarch64::Aarch64;
+use inlay_jit::front::Parser;
+use inlay_jit::inline::NoInlining;
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{Builder, Limits};
+use inlay_jit::{Builder, Limits, Passes};
 use inlay_scale::heap::{Metered, peak_of};
-use inlay_scale::{Route, builder, shapes};
+use inlay_scale::{Route, builder, bytecode, shapes};
 
 #[global_allocator]
 static HEAP: Metered = Metered;
@@ -59,4 +61,18 @@ fn locals_stay_in_registers_unless_their_parameters_outgrow_the_function() {
         builder::write(&mut b, &(shapes::named(name).unwrap().write)(10_000)[0]);
         assert!(b.finish().unwrap().slots.is_empty(), "{name}");
     }
+}
+
+/// A watch after each call would list 25 million locals, which is past the limit on operands.
+#[test]
+fn speculation_ends_before_its_frame_states_outgrow_the_method() {
+    let (program, mut parser) =
+        ((shapes::named("locals-with-calls").unwrap().write)(5000), Parser::new());
+    parser.set_passes(Passes::NONE);
+    let parsed = bytecode::Vm::new(&program).parse(&mut parser, &NoInlining, 0).unwrap();
+    assert!(
+        (100..1000).contains(&parsed.function.states.len()),
+        "{}",
+        parsed.function.states.len()
+    );
 }

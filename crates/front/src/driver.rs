@@ -211,6 +211,7 @@ impl Parse<'_> {
     }
 
     fn begin_block(&mut self, vm: &mut dyn Bytecode, block: Block) -> Result<()> {
+        self.review_speculation();
         let frame = &mut self.s.frames[self.depth];
         let (visit, placing) = (frame.visits[block], frame.order.blocks[block]);
         frame.visits[block].is_parsed = true;

@@ -54,6 +54,9 @@ pub struct Parse<'a> {
     pub(crate) must_watch: bool,
     /// Whether the code has any guard.
     pub(crate) has_guard: bool,
+    /// How many values frame states have listed, and whether that has ended speculation.
+    pub(crate) described: usize,
+    pub(crate) is_sparing: bool,
     pub(crate) error: Option<Error>,
 }
 

@@ -195,6 +195,8 @@ impl Parser {
             uncaught: Label::NONE,
             must_watch: false,
             has_guard: false,
+            described: 0,
+            is_sparing: false,
             error: None,
         };
         let parsed = p.run(vm, request.method, request.start, request.signature.params.len());

@@ -8,12 +8,33 @@ use inlay_opt::FrameState;
 use crate::frame::Frame;
 use crate::{Parse, emit};
 
+/// Frame states may list so many values before speculation ends, and so many more for each
+/// instruction. Each lists every local, so they can cost locals times guards.
+const FREE_VALUES: usize = 1 << 20;
+const VALUES_PER_INSTRUCTION: usize = 64;
+
 impl Parse<'_> {
     /// Whether this instruction may deoptimise for `reason`. It may not if speculation is off, if
-    /// that has failed here before, or if the method keeps failing.
+    /// that has failed here before, if the method keeps failing, or if its frame states have grown
+    /// out of proportion.
     pub fn may_speculate(&self, reason: Reason) -> bool {
-        self.history
-            .is_some_and(|history| history.allows(self.s.frames[0].method, self.site(), reason))
+        let history = self.history.filter(|_| !self.is_sparing);
+        history.is_some_and(|history| history.allows(self.s.frames[0].method, self.site(), reason))
+    }
+
+    /// Ends speculation if its states cost too much. Only the start of a block and a watch do this,
+    /// so that the answer holds while a VM acts on it.
+    #[inline]
+    pub(crate) fn review_speculation(&mut self) {
+        if let Some(excess) = self.described.checked_sub(FREE_VALUES) {
+            self.is_sparing |= excess / VALUES_PER_INSTRUCTION > self.b.progress()
+                || self.described > self.limits.operands as usize / 4;
+        }
+    }
+
+    /// Whether the code has no assumption, and never will.
+    fn needs_no_watches(&self) -> bool {
+        self.is_sparing && self.s.assumptions.is_empty()
     }
 
     /// If the integer `condition` is not zero, has the interpreter execute this instruction from its
@@ -35,7 +56,7 @@ impl Parse<'_> {
     /// Makes the code depend on `assumption`. Ask [`may_speculate`](Self::may_speculate) with
     /// [`Reason::INVALIDATED`] first.
     pub fn assume(&mut self, assumption: Assumption) {
-        if self.history.is_none() {
+        if self.history.is_none() || self.needs_no_watches() {
             self.refuse("an assumption needs speculation to be on");
         }
         let added = self.s.assumptions.push(assumption);
@@ -106,6 +127,7 @@ impl Parse<'_> {
         } else {
             values.extend_from_slice(&frame.stack)?;
         }
+        self.described = self.described.saturating_add(values.len());
         let (locals, stack) = values.split_at(frame.locals());
         let (method, pos) = (frame.method.0, frame.pos);
         Ok(self.b.frame_state(FrameState { parent, method, pos, resume, locals, stack }))
@@ -123,7 +145,8 @@ impl Parse<'_> {
     /// Deoptimises here if the code has been invalidated.
     pub(crate) fn watch(&mut self, resume: Resume) {
         self.must_watch = false;
-        if self.history.is_some() && self.b.is_reachable() {
+        self.review_speculation();
+        if self.history.is_some() && self.b.is_reachable() && !self.needs_no_watches() {
             let state = self.state(resume);
             let added = self.s.watches.push(self.b.watch(state));
             self.note(added);
