@@ -42,6 +42,8 @@ const LOOPS_SKIPPED: usize = 16;
 /// The allowance of steps: so many, and so many more for each instruction.
 const FREE_STEPS: usize = 1 << 18;
 const STEPS_PER_INSTRUCTION: usize = 16;
+/// Each read earns a short search too. Frame states read many variables for few instructions.
+const READS_PER_INSTRUCTION: usize = 4;
 /// A parameter costs the later stages as much as so many of its arguments.
 const STEPS_PER_PARAM: usize = 4;
 
@@ -94,8 +96,9 @@ pub(crate) struct Variables {
     pub params: Vec<Value>,
     /// Whether any parameter was replaced, so that operands need rewriting.
     pub replaced: bool,
-    /// The work of all searches so far.
+    /// The work of all searches so far, and the reads of a value from another block.
     steps: usize,
+    reads: usize,
     /// Whether the variables are those of a copy, which have no limit and never move to memory.
     pub is_copy: bool,
     pub any_demoted: bool,
@@ -107,7 +110,7 @@ impl Variables {
         self.vars.clear();
         self.defs.clear();
         self.chains.clear();
-        self.finger.0 = Var::NONE;
+        (self.finger.0, self.reads) = (Var::NONE, 0);
         self.on_entry.clear();
         self.pending.clear();
         self.pending_at.clear();
@@ -207,6 +210,7 @@ impl Builder {
         self.attempt(Value::NONE, |b| {
             let data = b.var_data("get", var)?;
             let Some(block) = b.current.some() else { return b.int(data.ty, 0) };
+            b.vars.reads = b.vars.reads.saturating_add(1);
             let unchanged = data.recent_block != Block::NONE
                 && data.recent_block >= b.control.enclosing
                 && b.control.dominance.covers(data.recent_block);
@@ -328,8 +332,9 @@ impl Builder {
         if steps <= FREE_STEPS {
             return Ok(false);
         }
-        let is_over = (steps - FREE_STEPS) / STEPS_PER_INSTRUCTION
-            > self.facts.len() - self.vars.params.len();
+        let size =
+            self.facts.len() - self.vars.params.len() + self.vars.reads / READS_PER_INSTRUCTION;
+        let is_over = (steps - FREE_STEPS) / STEPS_PER_INSTRUCTION > size;
         let data = &mut self.vars.vars[var];
         data.is_demoted |= is_over && data.ty != Type::Ref && !self.vars.is_copy;
         self.vars.any_demoted |= data.is_demoted;
