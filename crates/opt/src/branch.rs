@@ -14,16 +14,23 @@ impl Builder {
 
     /// Goes to `then` if the integer `condition` is not zero, and carries on if it is.
     pub fn branch_if(&mut self, condition: Value, then: Label) {
-        let next = self.label();
+        let next = self.label_besides("branch", then);
         self.branch(condition, then, next);
         self.bind(next);
     }
 
     /// Goes to `otherwise` if the integer `condition` is zero, and carries on if it is not.
     pub fn branch_unless(&mut self, condition: Value, otherwise: Label) {
-        let next = self.label();
+        let next = self.label_besides("branch", otherwise);
         self.branch(condition, next, otherwise);
         self.bind(next);
+    }
+
+    /// A new label. One from another function could have the same number, and so pass for it.
+    #[inline]
+    fn label_besides(&mut self, operation: &'static str, other: Label) -> Label {
+        _ = self.label_data(operation, other);
+        self.label()
     }
 
     /// As [`branch`](Self::branch), with how often each side is taken relative to the other.
@@ -140,7 +147,7 @@ impl Builder {
 
     /// Ends the block with a `try_call`, and begins the one that it returns to.
     pub(crate) fn end_with_handler(&mut self, call: Inst, handler: Label) -> Step {
-        let returned = self.label();
+        let returned = self.label_besides("try_call", handler);
         self.add_edge("try_call", returned, 1)?;
         self.add_edge("try_call", handler, 0)?;
         self.end_block(call)?;

@@ -360,3 +360,19 @@ fn functions_past_a_limit() {
         b.get(var);
     });
 }
+
+#[test]
+fn a_foreign_label_is_not_taken_for_the_next_one() {
+    let next = |b: &mut Builder| <inlay_opt::Label as Id>::new(b.label().index() + 1);
+    let cause = "the label is not one of this function's";
+    for branch in [Builder::branch_if, Builder::branch_unless] {
+        always_refuses(cause, |b, a| {
+            let label = next(b);
+            branch(b, a.int, label);
+        });
+    }
+    refuses(cause, |b, _| {
+        let options = inlay_opt::CallOptions { handler: Some(next(b)), writes: None };
+        b.call_with(CALLEE, Signature::fast(&[], &[]), &[], options)
+    });
+}
