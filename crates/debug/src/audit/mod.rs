@@ -101,6 +101,10 @@ struct Seen {
 pub fn audit<T: Audit>(target: &T, code: &Code) -> Result<(), Breach> {
     let env = target.env();
     let forbidden = env.reserved | if env.general_only { RegSet::FLOAT } else { RegSet::EMPTY };
+    let bounds = code.data.iter().flat_map(|data| [data.start as usize, data.end as usize]);
+    if !bounds.chain([code.bytes.len()]).is_sorted() {
+        return Err(Breach { offset: 0, cause: "the data is out of order, or outside the code" });
+    }
     let (mut seen, mut branches, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     let (mut offset, mut depth, mut signed) = (0, Some(T::ENTRY_DEPTH), false);
     while offset < code.bytes.len() {

@@ -123,3 +123,14 @@ fn damage_under_a_right_checksum_makes_nothing_panic() {
     check(X86_64::default());
     check(Aarch64::default());
 }
+
+#[test]
+fn an_audit_refuses_data_that_is_not_in_the_code() {
+    let target = X86_64::default();
+    for (start, end) in [(0, 5000), (8, 4)] {
+        let mut code = functions(target).remove(0).code;
+        code.data[0] = start..end;
+        let cause = inlay_debug::audit(&target, &code).unwrap_err().cause;
+        assert_eq!(cause, "the data is out of order, or outside the code");
+    }
+}
