@@ -118,6 +118,12 @@ impl Work {
         Self { done: 0, max: limits.max(Limit::Work) }
     }
 
+    /// The steps so far.
+    #[inline]
+    pub fn done(&self) -> usize {
+        self.done
+    }
+
     /// Counts steps, and leaves it to a later [`spend`](Self::spend) to fail.
     #[inline]
     pub fn add(&mut self, steps: usize) {

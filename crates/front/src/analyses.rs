@@ -15,6 +15,7 @@ use crate::outline::Outline;
 #[derive(Default)]
 struct Analysis {
     method: Option<MethodId>,
+    cost: usize,
     outline: Outline,
     order: Order,
     liveness: Liveness,
@@ -23,6 +24,7 @@ struct Analysis {
 impl Analysis {
     fn trade(&mut self, frame: &mut Frame) {
         swap(&mut self.method, &mut frame.analysed);
+        swap(&mut self.cost, &mut frame.cost);
         swap(&mut self.outline, &mut frame.outline);
         swap(&mut self.order, &mut frame.order);
         swap(&mut self.liveness, &mut frame.liveness);

@@ -84,10 +84,13 @@ impl Parse<'_> {
         let frame = &mut self.s.frames[depth];
         frame.method = method;
         if self.s.analyses.exchange(frame, start.is_none().then_some(method))? {
+            // It counts again, so that the outcome does not depend on what was kept.
+            self.work.spend(frame.cost)?;
             return frame.begin(start);
         }
         // A method that fails here costs the inliner's budget nothing, and is tried at every call.
         self.work.spend(0)?;
+        let before = self.work.done();
         frame.outline.clear();
         let outlined = vm.outline(method, &mut frame.outline);
         self.work.add(frame.outline.steps());
@@ -98,7 +101,9 @@ impl Parse<'_> {
             )));
         }
         frame.analyse(start, &self.limits, &mut self.work)?;
-        frame.analysed = start.is_none().then_some(method);
+        self.work.spend(0)?;
+        (frame.analysed, frame.cost) =
+            (start.is_none().then_some(method), self.work.done() - before);
         frame.begin(start)
     }
 
@@ -166,6 +171,7 @@ impl Parse<'_> {
         frame.end_instruction()?;
         if !frame.instructions.is_empty() {
             frame.begin_instruction();
+            self.review_speculation();
             Ok(())
         } else if !stops {
             let next = Block::new(frame.block.index() + 1);

@@ -72,6 +72,8 @@ pub struct Frame {
     pub liveness: Liveness,
     /// The method that those three are complete for, from its first instruction.
     pub analysed: Option<MethodId>,
+    /// The work that its analysis took.
+    pub cost: usize,
     pub method: MethodId,
     pub entry: Entry,
     /// Identifies the chain of calls that leads here, in every parse of one compilation.

@@ -146,7 +146,6 @@ impl Parser {
         while self.round(vm, policy, request, round)? {
             round += 1;
         }
-        self.builder.finish().map_err(at_root)?;
         self.inliner.log_loops(self.builder.loop_log()).map_err(|error| at_root(error.into()))?;
         Ok(Parsed {
             function: self.builder.finished().map_err(at_root)?,
@@ -157,7 +156,7 @@ impl Parser {
         })
     }
 
-    /// Parses once, and says whether that must be done again.
+    /// Parses once, and either finishes the function or says that this must be done again.
     fn round(
         &mut self,
         vm: &mut dyn Bytecode,
@@ -203,22 +202,27 @@ impl Parser {
         let outcome = match parsed {
             Ok(()) => {
                 p.prune_watches();
-                p.review_late_classes(round < LATE_ROUNDS)
+                match p.review_late_classes(round < LATE_ROUNDS) {
+                    Ok(false) => p.b.finish().map(|_| false),
+                    other => other,
+                }
             }
             Err(Interrupt::Undo(entry, cause)) => p.inlining.ban(entry, cause).map(|()| true),
-            Err(Interrupt::Error(error)) => match p.status().err().unwrap_or(error) {
-                // The method may fit without what was inlined earlier in it. Each attempt can cost
-                // as much as the limits allow, so few calls get the blame one at a time.
-                Error::Limit { .. }
-                    if (p.depth == 0 || round >= LIMIT_ROUNDS)
-                        && p.inlining.table().methods().len() > 1 =>
-                {
-                    self.inliner.give_up();
-                    return Ok(true);
-                }
-                error if p.depth == 0 || error == Error::OutOfMemory => Err(error),
-                error => p.inlining.ban(p.frame().entry, cause_of(error)).map(|()| true),
-            },
+            Err(Interrupt::Error(error)) => Err(p.status().err().unwrap_or(error)),
+        };
+        let outcome = match outcome {
+            // The method may fit without what was inlined in it. Each attempt can cost as much as the
+            // limits allow, so few calls get the blame one at a time.
+            Err(Error::Limit { .. })
+                if (p.depth == 0 || round >= LIMIT_ROUNDS) && p.inlining.can_give_up() =>
+            {
+                self.inliner.give_up();
+                return Ok(true);
+            }
+            Err(error) if p.depth > 0 && error != Error::OutOfMemory => {
+                p.inlining.ban(p.frame().entry, cause_of(error)).map(|()| true)
+            }
+            other => other,
         };
         let site =
             p.s.frames

@@ -22,8 +22,8 @@ impl Parse<'_> {
         history.is_some_and(|history| history.allows(self.s.frames[0].method, self.site(), reason))
     }
 
-    /// Ends speculation if its states cost too much. Only the start of a block and a watch do this,
-    /// so that the answer holds while a VM acts on it.
+    /// Ends speculation if its states cost too much. This comes only between instructions and at a
+    /// watch, so that the answer holds while a VM acts on it.
     #[inline]
     pub(crate) fn review_speculation(&mut self) {
         if let Some(excess) = self.described.checked_sub(FREE_VALUES) {

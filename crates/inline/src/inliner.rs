@@ -182,6 +182,11 @@ impl<'a> Inlining<'a> {
         &self.inliner.table
     }
 
+    /// Whether [giving up](Inliner::give_up) could save any work. Even a failed attempt costs some.
+    pub fn can_give_up(&self) -> bool {
+        !self.inliner.has_given_up && !self.inliner.log.decisions().is_empty()
+    }
+
     /// The profile of an entry's method: its caller's own copy if there is one, else the shared one.
     #[inline]
     pub fn profile(&self, entry: Entry) -> Option<MethodProfile<'a>> {

@@ -7,7 +7,7 @@
 use inlay_base::{Id, Sort, Vec};
 use inlay_ir::{Block, Opcode, Slot, Value};
 
-use crate::builder::{Builder, Step};
+use crate::builder::{Builder, Step, Stop};
 use crate::copy::Copier;
 use crate::{Address, Var};
 
@@ -81,6 +81,7 @@ impl Builder {
         for var in (0..self.vars.count()).map(Var::new) {
             let Some(ty) = self.vars.demoted(var) else { continue };
             let (slot, mut before) = (self.slot(ty.bytes(), ty.bytes()), self.func.blocks.len());
+            self.error.map_or(Ok(()), |_| Err(Stop))?;
             transfers.slots[var.index()] = slot;
             while before > 0 {
                 let (block, value) = self.vars.assignment_up_to(var, Block::new(before - 1));

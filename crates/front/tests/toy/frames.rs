@@ -165,3 +165,17 @@ fn every_code_address_has_its_chain_of_methods() {
         check(inlay_aarch64::Aarch64::default(), parsed);
     });
 }
+
+#[test]
+fn speculation_ends_within_a_block_before_its_states_pass_the_limit() {
+    let checks = (0..4000).flat_map(|_| [Load(2), Add, Check]);
+    let code = [Load(1)].into_iter().chain(checks).chain([Return]);
+    let program = Program { methods: vec![Vec::from_iter(code).into()], tables: Vec::new() };
+    let (mut parser, history) = (Parser::new(), History::default());
+    let mut request = Request::new(MethodId(0), SIGNATURE);
+    request.history = Some(&history);
+    let mut toy = Toy { stride: 1000, ..Toy::new(&program) };
+    let function = parser.parse(&mut toy, &DefaultPolicy::default(), request).unwrap().function;
+    assert!((100..1000).contains(&function.states.len()), "{}", function.states.len());
+    assert_eq!(Runner::new(&program).run(function, &[1, 8]), Ok(32_001));
+}

@@ -1,17 +1,19 @@
 //! The parser when memory runs out.
 
-use inlay_base::Error;
+use inlay_base::{Error, Limits};
 use inlay_front::{History, Parser, Request};
 use inlay_ic::MethodId;
-use inlay_inline::DefaultPolicy;
+use inlay_inline::{DefaultPolicy, NoInlining};
 use inlay_testkit::ration::{Rationed, sweep, with_allocations};
-use inlay_testkit::toy::{Generated, RUNNING, SIGNATURE, Shape, Toy, generate, lies};
+use inlay_testkit::toy::{
+    Generated, Op::*, Program, RUNNING, SIGNATURE, Shape, Toy, generate, lies,
+};
 use inlay_testkit::{Dice, seeded_bytes};
 
 #[global_allocator]
 static ALLOCATOR: Rationed = Rationed;
 
-/// The seed chooses among profiles, recording, on-stack replacement and kept analyses.
+/// The seed chooses among profiles, recording, on-stack replacement, kept analyses and many locals.
 #[test]
 fn each_failed_allocation_is_an_error_and_a_warm_parser_makes_none() {
     let (history, policy, mut inlined) = (History::default(), DefaultPolicy::default(), 0);
@@ -30,7 +32,8 @@ fn each_failed_allocation_is_an_error_and_a_warm_parser_makes_none() {
         (request.profile, request.history, request.start) = (Some(&profile), Some(&history), start);
         request.record = (seed % 7 == 6).then_some(&record);
 
-        let toy = || Toy { outlined: Vec::with_capacity(10_000), ..Toy::new(&program) };
+        let stride = [1, 60][seed as usize / 2 % 2];
+        let toy = || Toy { outlined: Vec::with_capacity(10_000), stride, ..Toy::new(&program) };
         let (mut warm, mut vm) = (Parser::new(), toy());
         let expected = warm.parse(&mut vm, &policy, request).unwrap().function.try_clone().unwrap();
         let again = with_allocations(0, || warm.parse(&mut vm, &policy, request)).unwrap();
@@ -47,4 +50,30 @@ fn each_failed_allocation_is_an_error_and_a_warm_parser_makes_none() {
         }
     }
     assert!(inlined > 5, "{inlined}");
+}
+
+#[test]
+fn so_is_one_while_locals_move_to_the_frame() {
+    let mut code = vec![Load(1), Store(3)];
+    for _ in 0..12 {
+        let next = code.len() as u32 + 6;
+        code.extend([Load(1), If(next), Load(3), Load(2), Add, Store(3)]);
+    }
+    code.extend([Load(3), Return]);
+    let program = Program { methods: vec![code.into()], tables: Vec::new() };
+    let parse = |(parser, toy): &mut (Parser, Toy<'_>)| {
+        let parsed = parser.parse(toy, &NoInlining, Request::new(MethodId(0), SIGNATURE));
+        Ok(parsed.map_err(|error| error.error)?.function.try_clone()?)
+    };
+    let new = |work| {
+        let mut limits = Limits::default();
+        limits.work = work;
+        (
+            Parser::with_limits(limits),
+            Toy { outlined: Vec::with_capacity(100), ..Toy::new(&program) },
+        )
+    };
+    let has_slots = |&work: &u32| parse(&mut new(work)).is_ok_and(|it| !it.slots.is_empty());
+    let work = (1..1000).find(has_slots).unwrap();
+    sweep(Error::OutOfMemory, || new(work), parse);
 }

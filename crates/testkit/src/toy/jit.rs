@@ -31,11 +31,20 @@ pub struct Toy<'a> {
     pub closure: Option<ClassId>,
     /// Without `declared`, whether inline info claims that each table has only its last method.
     pub claims: bool,
+    /// How far apart the locals are, as the front end sees them. Those between are never used.
+    pub stride: u32,
 }
 
 impl<'a> Toy<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, outlined: Vec::new(), declared: None, closure: None, claims: false }
+        Self {
+            program,
+            outlined: Vec::new(),
+            declared: None,
+            closure: None,
+            claims: false,
+            stride: 1,
+        }
     }
 
     fn op(&self, site: Location) -> Option<&'a Op> {
@@ -118,19 +127,20 @@ impl Bytecode for Toy<'_> {
     fn outline(&mut self, method: MethodId, outline: &mut Outline) -> Result<(), Refusal> {
         self.outlined.push(method.0);
         let method = &self.program.methods[method.0 as usize];
-        outline.locals(LOCALS as u32);
+        let stride = self.stride;
+        outline.locals((LOCALS as u32 - 1) * stride + 1);
         if method.is_opaque {
             return Err(Refusal("the method is opaque"));
         }
         for (pos, op) in (0..).zip(&method.code) {
             outline.instruction(pos);
             match *op {
-                Op::Load(local) => outline.reads(local),
-                Op::Store(local) | Op::StoreAsFloat(local) => outline.writes(local),
+                Op::Load(local) => outline.reads(local * stride),
+                Op::Store(local) | Op::StoreAsFloat(local) => outline.writes(local * stride),
                 Op::Registers(_, [a, b, result]) => {
-                    outline.reads(a);
-                    outline.reads(b);
-                    outline.writes(result);
+                    outline.reads(a * stride);
+                    outline.reads(b * stride);
+                    outline.writes(result * stride);
                 }
                 Op::If(target) | Op::Goto(target) => outline.branches_to(target),
                 Op::Loop(target) => {
@@ -158,7 +168,7 @@ impl Bytecode for Toy<'_> {
         let (fuel, zero) = (p.b.i64(FUEL), p.b.i64(0));
         (0..)
             .zip([fuel, args[0], args[1], zero, zero, zero])
-            .for_each(|(local, value)| p.set_local(local, value));
+            .for_each(|(local, value)| p.set_local(local * self.stride, value));
         if self.program.methods[method.0 as usize].traces_entry {
             trace(p, args[0]);
         }
@@ -171,8 +181,8 @@ impl Bytecode for Toy<'_> {
         args: &[Value],
     ) -> Result<(), Refusal> {
         (0..LOCALS as u32).for_each(|local| {
-            if p.is_live(local) {
-                p.set_local(local, args[local as usize]);
+            if p.is_live(local * self.stride) {
+                p.set_local(local * self.stride, args[local as usize]);
             }
         });
         p.push(args[LOCALS]);
@@ -180,29 +190,30 @@ impl Bytecode for Toy<'_> {
     }
 
     fn translate(&mut self, p: &mut Parse<'_>, site: Location) -> Result<(), Refusal> {
+        let stride = self.stride;
         let pop_and = |p: &mut Parse<'_>, op, imm| {
             let value = p.pop();
             p.b.binary_imm(op, value, imm)
         };
         let op = &self.program.methods[site.method.0 as usize].code[site.pos as usize];
         if let Op::Registers(_, [a, b, _]) = *op {
-            load(p, a);
-            load(p, b);
+            load(p, a * stride);
+            load(p, b * stride);
         }
         match *op.plain() {
             Op::Const(value) => {
                 let value = p.b.i64(value);
                 p.push(value);
             }
-            Op::Load(local) => load(p, local),
+            Op::Load(local) => load(p, local * stride),
             Op::StoreAsFloat(local) => {
                 let bits = p.pop();
                 let value = p.b.bitcast(F64, bits);
-                p.set_local(local, value);
+                p.set_local(local * stride, value);
             }
             Op::Store(local) => {
                 let value = p.pop();
-                p.set_local(local, value);
+                p.set_local(local * stride, value);
             }
             ref op @ (Op::Add | Op::Xor) => {
                 let [a, b] = p.pop_many();
@@ -268,7 +279,7 @@ impl Bytecode for Toy<'_> {
             Op::Refuse => return Err(Refusal("the toy refuses")),
         }
         if let Op::Registers(_, [.., result]) = *op {
-            p.store_result(result);
+            p.store_result(result * stride);
         }
         Ok(())
     }

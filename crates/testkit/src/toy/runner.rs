@@ -1,12 +1,14 @@
 //! Runs the IR that the front end makes of a toy program.
 
-use inlay_jit::ic::{InlineCache, Key, MethodId};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use inlay_jit::ic::{Counter, InlineCache, Key, MethodId};
 use inlay_jit::inline::Location;
 use inlay_jit::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
 use inlay_jit::{Function, Reason, Resume, Symbol};
 
 use super::jit::{CALL, SPEND, TAKE, THROW, TRACE};
-use super::vm::{Frame, Machine, Outcome, Program};
+use super::vm::{Frame, LOCALS, Machine, Outcome, Program};
 
 /// Stands for the library's own helper, which recording code calls by its address.
 const RECORD: Symbol = Symbol(100);
@@ -40,6 +42,31 @@ impl<'a> Runner<'a> {
             Err(Stop::Throw) => Err(self.exception),
             Err(stop) => panic!("{stop}"),
         }
+    }
+
+    fn caches(&self) -> impl Iterator<Item = &'a InlineCache> + use<'a> {
+        let all = self.machine.counters.iter();
+        all.flat_map(|counters| counters.sites().filter_map(|(site, _)| counters.cache(site)))
+    }
+
+    /// The place of four bytes in a counter or cache, which is all that the toy's code may touch.
+    fn counter(&self, address: u64, len: usize) -> Result<&'a AtomicU32, Fault> {
+        let address = address as usize;
+        let counts = self.machine.counters.iter().flat_map(|counters| {
+            let of_site = |(site, _)| {
+                let sides = [true, false].map(|taken| counters.branch_counter(site, taken));
+                let others = sides.into_iter().chain([counters.call_counter(site)]).flatten();
+                counters.switch_counters(site).iter().chain(others)
+            };
+            counters.sites().flat_map(of_site).chain([counters.entry_counter()])
+        });
+        let fields = [InlineCache::FIRST_KEY_OFFSET, InlineCache::FIRST_COUNT_OFFSET];
+        let fields = self.caches().flat_map(|it| fields.map(|offset| it.address() + offset));
+        if len != 4 || !counts.map(Counter::address).chain(fields).any(|known| known == address) {
+            return Err(Fault);
+        }
+        // SAFETY: each of those is an atomic of four bytes, in counters that outlive the run.
+        Ok(unsafe { &*std::ptr::with_exposed_provenance(address) })
     }
 
     fn deliver(&mut self, outcome: Outcome, results: &mut [u64]) -> Result<(), Stop> {
@@ -76,11 +103,12 @@ impl Host for Runner<'_> {
                 self.machine.trace.push(arg(0));
                 Ok(())
             }
-            _ => {
-                // SAFETY: recording code passes the address of a cache in counters that the test holds.
-                unsafe { &*(call.args[0] as *const InlineCache) }.record(Key(call.args[1] as u32));
+            RECORD => {
+                let cache = self.caches().find(|cache| cache.address() as u64 == call.args[0]);
+                cache.ok_or(Stop::BadAccess(call.args[0]))?.record(Key(call.args[1] as u32));
                 Ok(())
             }
+            other => Err(Stop::Undefined(other)),
         }
     }
 
@@ -89,15 +117,13 @@ impl Host for Runner<'_> {
     }
 
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
-        // SAFETY: the toy's code touches only counters that the test holds, on this thread.
-        unsafe { (address as *const u8).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+        bytes.copy_from_slice(&self.counter(address, bytes.len())?.load(Relaxed).to_le_bytes());
         Ok(())
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
-        // SAFETY: as for reading. Counters are atomics, which may change behind a shared reference.
-        unsafe { (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
-        Ok(())
+        let count = u32::from_le_bytes(*bytes.as_array().ok_or(Fault)?);
+        self.counter(address, bytes.len()).map(|counter| counter.store(count, Relaxed))
     }
 
     fn is_invalidated(&mut self, _: Symbol) -> bool {
@@ -115,8 +141,9 @@ impl Host for Runner<'_> {
                 values.iter().map(|value| value.map(|(_, bits)| bits as i64)).collect::<Vec<_>>()
             };
             let stack = values(state.stack).into_iter().map(Option::unwrap).collect();
-            let mut frame =
-                Frame { method: state.method, pos: state.pos, locals: values(state.locals), stack };
+            let stride = (state.locals.len() - 1) / (LOCALS - 1);
+            let locals = values(state.locals).into_iter().step_by(stride).collect();
+            let mut frame = Frame { method: state.method, pos: state.pos, locals, stack };
             let thrown =
                 outcome.err().filter(|_| matches!(state.resume, Resume::InCall | Resume::Throw));
             if let (Ok(result), Resume::InCall) = (outcome, state.resume) {
