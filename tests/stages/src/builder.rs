@@ -274,7 +274,7 @@ pub fn check(bytes: &[u8], seen: &mut Seen) {
                 script.truncate(script.len() - usize::from(!is_open));
             }
             Err(error) => {
-                assert!(matches!(error, Error::Invalid { .. } | Error::Limit { .. }), "{error}");
+                assert!(matches!(error, Error::Invalid { .. }), "{error}");
                 seen.note("refused");
                 script.pop();
             }
@@ -289,10 +289,13 @@ pub fn check(bytes: &[u8], seen: &mut Seen) {
     if let Ok(function) = plain.finish() {
         verifier.verify(function).unwrap_or_else(|error| panic!("{error}\n{function:#}"));
     }
-    // Counted before the passes remove any, to show that the scripts have control flow. Without them,
-    // a check that they dropped may turn out to have a bad operand.
+    // Counted before the passes remove any, to show that the scripts have control flow. Without them
+    // values have other numbers, so a script that guesses one may be refused.
     plain.set_passes(Passes::NONE);
-    let Ok((function, _)) = play(&mut plain, &script) else { return };
+    let function = match play(&mut plain, &script) {
+        Err(Error::Invalid { .. }) => return,
+        played => played.unwrap().0,
+    };
     seen.add("blocks", function.blocks.len());
     seen.add("parameters", count(function, Opcode::Param));
     seen.add("guards", count(function, Opcode::DeoptIf));

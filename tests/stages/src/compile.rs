@@ -5,13 +5,17 @@ use std::fmt::Debug;
 use inlay_jit::aarch64::{self, Aarch64};
 use inlay_jit::x86_64::{self, X86_64};
 use inlay_jit::{
-    Abi, Audit, Code, Compiler, Error, Function, Indirect, Module, Pin, Settings, StackLimit,
-    Symbol, audit,
+    Abi, Audit, Code, Compiler, Error, Function, Indirect, Limit, Module, Pin, Settings,
+    StackLimit, Symbol, audit,
 };
 use inlay_testkit::check::{Failure, hardened, optimized, stage, within};
 use inlay_testkit::{Dice, seeded_bytes};
 
 use crate::Seen;
+
+/// The only reasons, besides the size of its frame, for which a valid function may be refused.
+const UNSUITED: [&str; 3] =
+    ["aligned to only 8 bytes", "returns at most one value", "all its results in registers"];
 
 /// A target, with the settings to compile for it.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +61,10 @@ impl<T: Audit + Debug> Machine<T> {
         let mut compiler = Compiler::new(self.target);
         let code = match compiler.compile(function, &self.settings) {
             Ok(code) => code,
-            Err(Error::Invalid { .. } | Error::Limit { .. }) => return Ok(None),
+            Err(Error::Limit { limit: Limit::FrameBytes, .. }) => return Ok(None),
+            Err(Error::Invalid { cause, .. }) if UNSUITED.iter().any(|it| cause.contains(it)) => {
+                return Ok(None);
+            }
             Err(error) => {
                 return Err(compiler.violation().map_or(error.to_string(), |at| at.to_string()));
             }

@@ -5,8 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use inlay_jit::front::{History, Parsed, Parser, Request};
 use inlay_jit::ic::{ClassId, MethodId, Profile};
-use inlay_jit::inline::{Budget, Candidate, DefaultPolicy, Location, Policy, Verdict};
-use inlay_jit::{Error, Limits, Passes, Reason};
+use inlay_jit::inline::{Budget, Candidate, DefaultPolicy, Location, NoInlining, Policy, Verdict};
+use inlay_jit::{Error, Limit, Limits, Passes, Reason};
 use inlay_testkit::Dice;
 use inlay_testkit::toy::{
     self, Frame, Generated, LACKING, LOCALS, Machine, Program, RUNNING, Runner, SIGNATURE, Shape,
@@ -16,6 +16,8 @@ use inlay_testkit::toy::{
 use crate::{Seen, compile};
 
 const ROOT: MethodId = MethodId(0);
+/// Makes frame states so large that speculation must end.
+const HUGE_STRIDE: u32 = 5000;
 
 /// A few large methods, with any graph of branches and handlers.
 pub fn graphs(bytes: &[u8], seen: &mut Seen) {
@@ -66,6 +68,7 @@ struct Setting {
     claims: bool,
     closure: Option<ClassId>,
     analyses: u8,
+    stride: u32,
 }
 
 impl Setting {
@@ -96,6 +99,8 @@ impl Setting {
             claims: dice.one_in(3),
             closure: dice.one_in(3).then(|| ClassId(dice.range(0..=7))),
             analyses: dice.pick(&[0, 2, 20]),
+            // With more locals, the front end changes how it keeps sets, states and loops.
+            stride: if dice.one_in(4) { dice.pick(&[13, 13, 60, 60, 210, HUGE_STRIDE]) } else { 1 },
         }
     }
 }
@@ -116,25 +121,45 @@ fn check(dice: &mut Dice<'_>, shape: Shape, seen: &mut Seen) {
     parser.set_passes(passes);
     let (mut parser, mut history) = (parser.keeping_analyses(setting.analyses), History::default());
     let (mut failed, mut toy) = (Vec::new(), Toy::new(&program));
-    (toy.claims, toy.closure) = (setting.claims, setting.closure);
+    (toy.claims, toy.closure, toy.stride) = (setting.claims, setting.closure, setting.stride);
 
     // As a VM would, this compiles again after each failed speculation. That must come to an end.
     for round in 0..=History::MAX_FAILURES {
         let mut request = Request::new(ROOT, if start.is_some() { RUNNING } else { SIGNATURE });
         (request.start, request.profile) = (start, profile.as_ref());
         request.history = setting.speculates.then_some(&history);
+        let mut outcome = |parser: &mut Parser| {
+            let parsed = parser.parse(&mut toy, &setting.policy, request);
+            parsed.map(|parsed| parsed.function.try_clone().unwrap()).map_err(|error| error.error)
+        };
+        if round == 0 && setting.analyses > 0 {
+            assert!(
+                outcome(&mut parser) == outcome(&mut parser),
+                "a warm parser differs\n{program:?}"
+            );
+        }
         let parsed = match parser.parse(&mut toy, &setting.policy, request) {
             Ok(parsed) => parsed,
             Err(error) => {
-                let is_limited = setting.limits != Limits::default();
-                let is_due = matches!(error.error, Error::Limit { .. }) && is_limited;
+                let is_due = |limit| match limit {
+                    Limit::InlinedSize | Limit::InlineDepth => false,
+                    Limit::Operands if setting.stride == HUGE_STRIDE => true,
+                    _ => setting.limits.max(limit) < Limits::default().max(limit),
+                };
+                let is_due = matches!(error.error, Error::Limit { limit, .. } if is_due(limit));
                 assert!(is_due, "{error}\n{program:?}");
+                let alone = parser.parse(&mut toy, &NoInlining, request);
+                assert!(alone.is_err(), "{error}, but it fits without inlining\n{program:?}");
                 return seen.note("past a limit");
             }
         };
         assert!(toy.outlined.iter().all(|&method| !program.methods[method as usize].trivial_only));
         assert_eq!(parsed.table.methods().len(), 1 + parsed.log.inlined());
-        if round == 0 {
+        let size = parsed.table.total_size() - program.methods[0].code.len() as u32;
+        let depth = |(_, _, call)| parsed.table.chain(call).count() as u32;
+        let depth = parsed.table.entries().skip(1).map(depth).max().unwrap_or(0);
+        assert!(size <= setting.limits.inlined_size && depth <= setting.limits.inline_depth);
+        if round == 0 && setting.stride < HUGE_STRIDE {
             compile::anywhere(parsed.function, setting.variant, seen);
             observe(&program, parsed, seen);
         }

@@ -1,13 +1,15 @@
 //! Modules from `wasm-smith`, run by Inlay in both bounds modes and by `wasmi`.
 //!
-//! Everything is exported. Each function is called with the same arguments in every engine, and
+//! Everything is exported, except at times the tables. Each function is called with the same arguments in every engine, and
 //! after each call the results or the trap, the globals, the tables and the memory must agree.
 
 mod ours;
 mod reference;
 
 use arbitrary::Unstructured;
-use inlay_vm_wasm::{Bounds, Config, ExternType, TrapKind, Val, ValType};
+use inlay_jit::inline::DefaultPolicy;
+use inlay_testkit::check::hardened;
+use inlay_vm_wasm::{Bounds, Config, ExternType, Module, Options, TrapKind, Val, ValType};
 use wasm_smith::MemoryOffsetChoices;
 
 use crate::Seen;
@@ -31,7 +33,8 @@ trait Instance {
     fn content(&self, name: &str) -> Content<'_>;
 }
 
-fn generate(bytes: &mut Unstructured) -> Option<Vec<u8>> {
+/// Calls through a table that is not exported take another path.
+fn generate(bytes: &mut Unstructured, has_private_tables: bool) -> Option<Vec<u8>> {
     let config = wasm_smith::Config {
         // Traps end most runs early, so many modules go without.
         disallow_traps: bytes.arbitrary().ok()?,
@@ -67,12 +70,16 @@ fn generate(bytes: &mut Unstructured) -> Option<Vec<u8>> {
     };
     let mut module = wasm_smith::Module::new(config, bytes).ok()?;
     module.ensure_termination(FUEL).ok()?;
-    Some(with_canonical_conversions(module.to_bytes()))
+    let mut text = wasmprinter::print_bytes(module.to_bytes()).expect("the module is valid");
+    if has_private_tables {
+        let is_export = |line: &&str| line.starts_with("  (export ") && line.contains("\" (table ");
+        text = text.split_inclusive('\n').filter(|line| !is_export(line)).collect();
+    }
+    Some(wat::parse_str(with_canonical_conversions(text)).expect("the text is valid"))
 }
 
 /// The bits of a NaN that changes precision are each engine's choice, and `wasm-smith` lets them show.
-fn with_canonical_conversions(binary: Vec<u8>) -> Vec<u8> {
-    let mut text = wasmprinter::print_bytes(&binary).expect("the module is valid");
+fn with_canonical_conversions(mut text: String) -> String {
     let end = text.rfind(')').expect("the module is closed");
     text.truncate(end);
     for (ty, operator) in [("f32", "f32.demote_f64"), ("f64", "f64.promote_f32")] {
@@ -82,7 +89,7 @@ fn with_canonical_conversions(binary: Vec<u8>) -> Vec<u8> {
                 (select (local.get 0) ({ty}.const nan) ({ty}.eq (local.get 0) (local.get 0))))"
         );
     }
-    wat::parse_str(text + ")").expect("the text is valid")
+    text + ")"
 }
 
 fn argument(rng: &mut fastrand::Rng, ty: ValType) -> Val {
@@ -94,20 +101,36 @@ fn argument(rng: &mut fastrand::Rng, ty: ValType) -> Val {
 pub fn check(bytes: &[u8], seen: &mut Seen) {
     let mut bytes = Unstructured::new(bytes);
     let [seed, options]: [u8; 2] = bytes.arbitrary().unwrap_or_default();
-    let Some(binary) = generate(&mut bytes) else { return };
+    let Some(binary) = generate(&mut bytes, options & 2 != 0) else { return };
     let mut config = Config::default();
     config.self_check = true;
     if options & 1 != 0 {
         config.target = Default::default();
     }
-    let run_with = |bounds| {
+    if options & 4 != 0 {
+        config.target = hardened(config.target, seed.into());
+    }
+    config.fuel = (options & 8 != 0).then_some(1 << 40);
+    let record = options & 16 != 0;
+    let mut run_with = |bounds, options: Options<'_>| {
         config.bounds = bounds;
-        run(&binary, config, seed).unwrap_or_else(|difference| {
+        run(&binary, config, options, seed, seen).unwrap_or_else(|difference| {
             let text = wasmprinter::print_bytes(&binary).unwrap_or_default();
             panic!("{text}\n;; {config:?}\n;; {difference}")
         })
     };
-    seen.add("returned", [Bounds::Guard, Bounds::Explicit].map(run_with)[0]);
+    // What one mode records, the other inlines.
+    let [first, second] = [[Bounds::Guard, Bounds::Explicit], [Bounds::Explicit, Bounds::Guard]]
+        [usize::from(options >> 7)];
+    let profile = run_with(first, Options { record, ..Options::default() }).profile().unwrap();
+    let policy = DefaultPolicy { tiny_size: 400, ..DefaultPolicy::default() };
+    let guided = Options {
+        profile: record.then_some(&profile),
+        policy: Some(&policy),
+        ..Options::default()
+    };
+    let inlined = run_with(second, guided).stats().inlined;
+    seen.add("inlined", inlined);
 }
 
 /// `wasmi` has one trap for both.
@@ -115,16 +138,23 @@ fn unify(kind: TrapKind) -> TrapKind {
     if kind == TrapKind::UndefinedElement { TrapKind::TableOutOfBounds } else { kind }
 }
 
-fn run(binary: &[u8], config: Config, seed: u8) -> Result<usize, String> {
-    let (engine, module) = ours::compile(binary, config).map_err(|error| error.to_string())?;
+fn run(
+    binary: &[u8],
+    config: Config,
+    options: Options<'_>,
+    seed: u8,
+    seen: &mut Seen,
+) -> Result<Module, String> {
+    let (engine, module) =
+        ours::compile(binary, config, options).map_err(|error| error.to_string())?;
     let found = ours::Ours::new(&engine, &module).map_err(unify);
     let (mut ours, mut theirs) = match (found, reference::Reference::new(binary)) {
         (Ok(ours), Ok(theirs)) => (ours, theirs),
         (found, expected) => {
-            return agree("instantiating", found.err(), expected.err()).map(|()| 0);
+            return agree("instantiating", found.err(), expected.err()).map(|()| module);
         }
     };
-    let (mut rng, mut returned) = (fastrand::Rng::with_seed(seed.into()), 0);
+    let mut rng = fastrand::Rng::with_seed(seed.into());
     for (name, ty) in (0..CALLS_OF_EACH).flat_map(|_| module.exports()) {
         let ExternType::Func(ty) = ty else { continue };
         let args: Vec<_> = ty.params.iter().map(|&ty| argument(&mut rng, ty)).collect();
@@ -134,14 +164,14 @@ fn run(binary: &[u8], config: Config, seed: u8) -> Result<usize, String> {
         if [&found, &expected].contains(&&Err(TrapKind::StackOverflow)) {
             break;
         }
-        returned += usize::from(found.is_ok());
+        seen.note_if("returned", found.is_ok());
         agree(&call, found, expected)?;
         let differs = |(name, _): &(&str, _)| ours.content(name) != theirs.content(name);
         if let Some((name, _)) = module.exports().find(differs) {
             return Err(format!("{name:?} differs after {call}"));
         }
     }
-    Ok(returned)
+    Ok(module)
 }
 
 fn agree<T: PartialEq + std::fmt::Debug>(step: &str, found: T, expected: T) -> Result<(), String> {

@@ -1,12 +1,18 @@
 //! Inlay's side of the comparison.
 
-use inlay_vm_wasm::{self as wasm, Config, Engine, Error, Extern, Module, Store, TrapKind, Val};
+use inlay_vm_wasm::{
+    self as wasm, Config, Engine, Error, Extern, Module, Options, Store, TrapKind, Val,
+};
 
 use super::{Content, Instance, Word};
 
-pub fn compile(binary: &[u8], config: Config) -> wasm::Result<(Engine, Module)> {
+pub fn compile(
+    binary: &[u8],
+    config: Config,
+    options: Options<'_>,
+) -> wasm::Result<(Engine, Module)> {
     let engine = Engine::new(config)?;
-    let module = Module::new(&engine, binary)?;
+    let module = Module::with_options(&engine, binary, options)?;
     Ok((engine, module))
 }
 

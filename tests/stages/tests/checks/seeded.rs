@@ -49,11 +49,11 @@ fn loop_passes() -> Vec<(&'static str, usize)> {
 
 stages! {
     text: 300, [("accepted", 20), ("refused", 100)];
-    builder: 450, [("refused", 10_000), ("blocks", 3000), ("parameters", 100), ("guards", 10), ("compiled", 200)];
+    builder: 700, [("refused", 10_000), ("blocks", 3000), ("parameters", 100), ("guards", 10), ("compiled", 200)];
     optimiser: 8000, [("irreducible", 500), ("variables in the frame", 50), ("replaced", 1000), ("decided", 1000), ("instructions", 100_000)];
     front: 600, [("locals in the frame", 5), ("blocks", 3000), ("exits", 100), ("recompiled", 50)];
     inliner: 1200, [
-        ("inlined", 600), ("exits", 150), ("recompiled", 50), ("past a limit", 1), ("trivial", 5),
+        ("inlined", 1200), ("exits", 300), ("recompiled", 50), ("past a limit", 1), ("trivial", 5),
         ("exact", 5), ("final", 5), ("trait", 1), ("assumed", 5), ("profiled", 50),
         ("a callee that throws early", 5), ("a guard beside a class that lacks the method", 5),
     ];
@@ -68,6 +68,6 @@ stages! {
     text_profile: 2000, [("errors", 1000), ("methods", 2000), ("caches", 500)];
     inline_info: 3000, [("entries", 5000), ("refused", 1000)];
     stored: 300, [("accepted", 30), ("refused", 30)];
-    wasm: 300, [("returned", 300)];
+    wasm: 300, [("returned", 600), ("inlined", 20)];
     tutorial: 16, [("inlined", 1), ("deoptimised", 1), ("invalidated", 1), ("entered in a loop", 1), ("freed", 1)];
 }
