@@ -17,7 +17,7 @@ fn most_modules_run_to_their_end_and_some_trap() {
 #[test]
 fn runs_deoptimise_for_every_reason_through_inlined_frames_and_throw() {
     let outcomes: Vec<_> =
-        (0..300).map(|seed| interpret(&seeded_module(seed, 60)).unwrap()).collect();
+        (0..1000).map(|seed| interpret(&seeded_module(seed, 60)).unwrap()).collect();
     for wanted in ["invalidated", "unreached", "user1", " in ", "Ref", "None", "F32"] {
         let runs =
             outcomes.iter().filter(|run| run.events.iter().any(|event| event.contains(wanted)));
