@@ -13,7 +13,7 @@ use inlay_testkit::{Dice, seeded_bytes};
 
 use crate::Seen;
 
-/// The only reasons, besides the size of its frame, for which a valid function may be refused.
+/// The only reasons, besides the size of its frame or its exits, for which a valid function may be refused.
 const UNSUITED: [&str; 3] =
     ["aligned to only 8 bytes", "returns at most one value", "all its results in registers"];
 
@@ -62,6 +62,11 @@ impl<T: Audit + Debug> Machine<T> {
         let code = match compiler.compile(function, &self.settings) {
             Ok(code) => code,
             Err(Error::Limit { limit: Limit::FrameBytes, .. }) => return Ok(None),
+            Err(Error::Limit { limit: Limit::Operands, max })
+                if recorded(function) > max as usize =>
+            {
+                return Ok(None);
+            }
             Err(Error::Invalid { cause, .. }) if UNSUITED.iter().any(|it| cause.contains(it)) => {
                 return Ok(None);
             }
@@ -98,6 +103,13 @@ impl<T: Audit + Debug> Machine<T> {
             })
         })
     }
+}
+
+/// How many frames and values the exits of a function record.
+fn recorded(function: &Function) -> usize {
+    let states = function.insts.iter().filter_map(|inst| inst.state());
+    let frames = states.flat_map(|state| function.state_chain(state));
+    frames.map(|state| 1 + function.states[state].values.len()).sum()
 }
 
 /// Compiles a function for both targets, and panics if that shows a fault.
