@@ -50,7 +50,8 @@ impl InlineTable {
         };
         let entry = |index| &self.entries[Entry::new(index)];
         core::iter::successors(find(position), move |&(index, _)| {
-            find(entry(index).call).filter(|_| index > 0)
+            // A table that was stored may be damaged, and must not lead round in a circle.
+            find(entry(index).call).filter(|&(outer, _)| outer < index)
         })
         .map(move |(index, pos)| Location { method: entry(index).method, pos })
     }

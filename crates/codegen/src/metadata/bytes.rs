@@ -64,6 +64,12 @@ impl<'a> Reader<'a> {
         self.wide() as u32
     }
 
+    /// No more than `count`, of things that each take a byte. Damage can then cost only so much.
+    #[inline]
+    pub fn at_most(self, count: u32) -> u32 {
+        self.0.len().min(count as usize) as u32
+    }
+
     /// A size or offset that was written as a number of eight-byte words.
     #[inline]
     pub fn words(&mut self) -> u32 {

@@ -174,6 +174,8 @@ pub struct Exit<'a> {
 pub struct Frames<'a> {
     next: Option<Progress<'a>>,
     pool: Reader<'a>,
+    /// How many more outer frames the pool could hold. Damaged ones may form a cycle.
+    room: u32,
 }
 
 /// One frame of the VM's own program.
@@ -217,12 +219,19 @@ impl<'a> Iterator for Frames<'a> {
         let Progress { base, pos, resume, stack } = self.next.take()?;
         let mut bytes = self.pool.at(base);
         let [parent, method, count] = [(); 3].map(|()| bytes.number());
-        self.next = parent.checked_sub(1).map(|parent| {
+        self.next = parent.checked_sub(1).filter(|_| self.room > 0).map(|parent| {
+            self.room -= 1;
             let mut bytes = self.pool.at(parent);
             let [base, pos] = [(); 2].map(|()| bytes.number());
             Progress::read(&mut bytes, base, pos)
         });
-        Some(VirtualFrame { method, pos, resume, locals: Values { bytes, count }, stack })
+        Some(VirtualFrame {
+            method,
+            pos,
+            resume,
+            locals: Values { bytes, count: bytes.at_most(count) },
+            stack,
+        })
     }
 }
 
@@ -273,11 +282,12 @@ impl<'a> Record<'a> {
             Detail::Call { map, pos, landing } => {
                 let mut slots = pool.at(map);
                 let (arg_bytes, registers) = (slots.words(), RegSet::from_bits(slots.wide()));
-                let references = References { count: slots.number(), registers, slots };
+                let count = slots.number();
+                let references = References { count: slots.at_most(count), registers, slots };
                 Site { pos: SourcePos(pos), arg_bytes, landing, references, ..site }
             }
             Detail::Exit(reason, innermost) => {
-                let frames = Frames { next: Some(innermost), pool };
+                let frames = Frames { next: Some(innermost), pool, room: pool.at_most(u32::MAX) };
                 Site { exit: Some(Exit { reason, frames }), ..site }
             }
         }

@@ -140,3 +140,29 @@ fn a_position_lasts_until_the_next() {
         assert_eq!(Metadata::new(&bytes).position(offset), expected);
     }
 }
+
+#[test]
+fn damage_makes_no_list_longer_than_the_metadata() {
+    let locals = [None; 8];
+    let frame =
+        FrameEntry { method: 1, pos: 2, resume: Resume::InCall, locals: &locals, stack: &[] };
+    let whole = written(|writer| {
+        let (pos, registers) = Default::default();
+        let call =
+            CallEntry { offset: 4, pos, arg_bytes: 0, landing: None, registers, slots: &[8] };
+        writer.call(call).unwrap();
+        writer.outer_frame(frame).unwrap();
+        writer.exit(9, Reason(0), frame).unwrap();
+    });
+    for (at, byte) in (0..whole.len()).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+        let mut bytes = whole.to_vec();
+        bytes[at] = byte;
+        for site in Metadata::new(&bytes).sites() {
+            let frames = site.exit.into_iter().flat_map(|exit| exit.frames);
+            let mut lengths = frames.map(|frame| frame.locals.len().max(frame.stack.len()));
+            assert!(site.references.slots().len() <= bytes.len());
+            assert!(lengths.by_ref().take(bytes.len()).all(|len| len <= bytes.len()));
+            assert_eq!(lengths.next(), None);
+        }
+    }
+}

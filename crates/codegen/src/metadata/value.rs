@@ -69,6 +69,7 @@ impl<'a> Values<'a> {
     /// The `count` values that start `bytes`, which moves past them.
     #[inline]
     pub(super) fn take(bytes: &mut Reader<'a>, count: u32) -> Self {
+        let count = bytes.at_most(count);
         let values = Self { bytes: *bytes, count };
         for _ in 0..count {
             if (STACK * TYPES..ZERO * TYPES).contains(&bytes.byte()) {

@@ -134,3 +134,11 @@ fn an_audit_refuses_data_that_is_not_in_the_code() {
         assert_eq!(cause, "the data is out of order, or outside the code");
     }
 }
+
+#[test]
+fn a_method_that_claims_to_be_inlined_in_itself_ends_its_chain() {
+    let mut table = InlineTable::default();
+    table.add(MethodId(7), 4, SourcePos(0)).unwrap();
+    table.add(MethodId(8), 9, SourcePos(5)).unwrap();
+    assert_eq!(table.chain(SourcePos(6)).take(3).count(), 1);
+}
