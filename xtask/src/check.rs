@@ -73,7 +73,10 @@ pub fn test() -> Result<()> {
     let (name, triple) = (EMULATED.name, EMULATED.triple);
     let emulated = |args: &str| cross.cargo(&format!("{args} --exclude xtask"), triple);
     steps.run(&format!("clippy for {name}"), || emulated(CLIPPY)?.args(DENY).run());
-    steps.run(&format!("tests for {name}, under QEMU"), || emulated(TEST)?.run());
+    steps.run(&format!("tests for {name}, under QEMU"), || {
+        // That one only compiles, which gives the same on any host.
+        emulated(TEST)?.env("INLAY_BRIEF", "1").args(["--", "--skip", "huge_chains_"]).run()
+    });
     steps.run(&format!("Java and Scala programs for {name}, under QEMU"), || {
         let only = ["--test", "java", "--", "--ignored", "programs_"];
         emulated(TEST)?.args(only).envs(jdk.variables()).run()

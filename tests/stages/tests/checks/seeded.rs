@@ -7,9 +7,14 @@ use inlay_stages::{STAGES, Seen};
 use inlay_testkit::seeded_bytes;
 
 /// Checks `count` seeds, or more if `INLAY_SEEDS` says so. Each of `least` must be met that often.
+/// `INLAY_BRIEF` asks for a quarter of the seeds, for an emulator, and so for no such depth.
 fn run(name: &str, count: u64, least: &[(&str, usize)]) {
     let stage = STAGES.iter().find(|stage| stage.name == name).unwrap();
     let wanted = std::env::var("INLAY_SEEDS").map_or(0, |count| count.parse().unwrap());
+    let (count, least) = match std::env::var_os("INLAY_BRIEF") {
+        Some(_) => (count / 4, &[][..]),
+        None => (count, least),
+    };
     let mut seen = Seen::default();
     // A fuzzer also tries inputs that run out at once.
     [&[][..], &[0; 40], &[0xff; 40]].iter().for_each(|bytes| (stage.check)(bytes, &mut seen));
