@@ -18,7 +18,7 @@ use crate::word::Word;
 
 /// The operands to try.
 pub struct Sample {
-    /// Sets of four registers, each below 31.
+    /// Sets of four registers, each below 31. The middle two differ, or the decoder would show aliases.
     pub registers: Vec<[u8; 4]>,
     /// Immediates from 1 to 4,095.
     pub addends: Vec<u64>,

@@ -11,8 +11,9 @@ use super::{Decoded, check_code};
 use crate::compile::machines;
 
 pub fn forms(dice: &mut Dice<'_>) {
+    let [d, n, a] = dice.any::<[u8; 3]>().map(|number| number % 31);
     let sample = Sample {
-        registers: vec![dice.any::<[u8; 4]>().map(|number| number % 31)],
+        registers: vec![[d, n, (n + dice.range(1..=30) as u8) % 31, a]],
         addends: vec![dice.range(1..=0xfff).into()],
         constants: (0..8).map(|_| dice.bits(Type::I64)).collect(),
         offsets: (0..2).map(|_| dice.bits(Type::I32) as i32).collect(),
