@@ -59,7 +59,7 @@ pub fn report(targets: &[Target]) -> Result<()> {
         command.args(args).arg(&stages).arg("--instr-profile").arg(&merged);
         command
             .args(["--ignore-filename-regex", "samples"])
-            .args(PARTS.map(|part| workspace::root().join(part.1)));
+            .args(["crates", "targets"].map(|folder| workspace::root().join(folder)));
         command.read().map(|printed| printed.stdout)
     };
     let listing = dir.join("lines.txt");
