@@ -8,6 +8,7 @@ use inlay_ic::MethodId;
 use inlay_inline::InlineTable;
 use inlay_ir::SourcePos;
 use inlay_testkit::ration::sweep;
+use inlay_testkit::seal;
 use inlay_x86_64::{Features, X86_64};
 
 const SOURCE: &str = "extern @other
@@ -29,12 +30,6 @@ fn functions(target: impl Storable) -> Vec<Compiled> {
 
 fn stored(target: impl Storable) -> Vec<u8> {
     store::write(&target, &functions(target), b"the VM's").unwrap().to_vec()
-}
-
-/// Makes the checksum right again.
-fn seal(bytes: &mut [u8]) {
-    let (contents, checksum) = bytes.split_last_chunk_mut().unwrap();
-    *checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(contents).to_le_bytes();
 }
 
 #[test]
@@ -83,7 +78,7 @@ fn code_for_another_machine_or_release_is_refused() {
     for (offset, error) in [(8, LoadError::Version(store::VERSION + 1)), (16, LoadError::Release)] {
         let mut bytes = bytes.clone();
         bytes[offset] += 1;
-        seal(&mut bytes);
+        let bytes = seal(bytes);
         assert_eq!(refusal(target, &bytes), Some(error));
     }
 }
@@ -109,7 +104,7 @@ fn damage_under_a_right_checksum_makes_nothing_panic() {
             for _ in 0..rng.usize(1..4) {
                 bytes[rng.usize(12..whole.len())] = [0, 1, 0x80, 0xff, rng.u8(..)][rng.usize(..5)];
             }
-            seal(&mut bytes);
+            let bytes = seal(bytes);
             let Ok(loaded) = store::load(&target, &bytes) else {
                 refused += 1;
                 continue;
