@@ -5,9 +5,8 @@ use std::error::Error;
 use inlay_jit::front::Parser;
 use inlay_jit::ic::Profile;
 use inlay_jit::inline::DefaultPolicy;
-use inlay_jit::{
-    Builder, Compiler, Function, Limits, Module, Passes, Settings, Symbol, Target, text,
-};
+use inlay_jit::ir::Module;
+use inlay_jit::{Builder, Compiler, Function, Limits, Passes, Settings, Symbol, Target, text};
 use inlay_vm_wasm::{Bounds, Config, Options};
 
 use crate::program::Method;

@@ -3,9 +3,10 @@
 use inlay_jit::aarch64::Aarch64;
 use inlay_jit::front::Parser;
 use inlay_jit::inline::DefaultPolicy;
-use inlay_jit::interpret::Interpreter;
+use inlay_jit::ir::Module;
+use inlay_jit::ir::interpret::Interpreter;
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{Builder, Compiler, Function, Limits, Module, Opcode, Symbol};
+use inlay_jit::{Builder, Compiler, Function, Limits, Opcode, Symbol};
 use inlay_scale::program::{Method, Op, Operand};
 use inlay_scale::{builder, bytecode, shapes, wasm};
 use inlay_vm_wasm::{Config, Options};

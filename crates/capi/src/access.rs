@@ -32,7 +32,7 @@ impl inlay_address {
     #[inline(always)]
     pub fn decode(&self) -> Result<(Access, Address), &'static str> {
         let mut at = if self.pinned {
-            let number = u8::try_from(inlay_jit::Id::index(self.base));
+            let number = u8::try_from(inlay_jit::ir::Id::index(self.base));
             Address::pinned(Pin::decode(number.unwrap_or(u8::MAX))?)
         } else {
             Address::new(self.base)

@@ -5,9 +5,10 @@
 
 use std::fmt::Display;
 
+use inlay_jit::ir::Shape;
 use inlay_jit::{
     Access, CallConv, FloatCond, IntCond, MemoryOrder, Opcode, Overflow, Pass, Reason, Resume, Rmw,
-    Shape, TrapCode, Type,
+    TrapCode, Type,
 };
 
 /// The library's typed indices: each one's name in Rust and in C, and what it is.

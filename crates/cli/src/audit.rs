@@ -1,8 +1,9 @@
 //! The `audit` command.
 
 use inlay_jit::aarch64::Aarch64;
+use inlay_jit::ir::Module;
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{Audit, Code, Compiler, Function, Module, Settings, audit};
+use inlay_jit::{Audit, Code, Compiler, Function, Settings, audit};
 
 use crate::emit::Tooled;
 use crate::failure::{Failure, Outcome};

@@ -6,11 +6,12 @@ use std::fmt::{self, Display, Write};
 use inlay_jit::debug::{Compiled, Line, Sources, store};
 use inlay_jit::ic::MethodId;
 use inlay_jit::inline::{Location, Names};
-use inlay_jit::interpret::{Host, HostCall, Interpreter, Stop};
+use inlay_jit::ir::interpret::{Host, HostCall, Interpreter, Stop};
+use inlay_jit::ir::{Module, Shape};
 use inlay_jit::text::{self, Literal};
 use inlay_jit::{
-    Builder, CallConv, Compiler, Function, Image, Limits, Module, Opcode, Passes, Settings, Shape,
-    Signature, SourcePos, StackLimit, Symbol, TrapCode,
+    Builder, CallConv, Compiler, Function, Image, Limits, Opcode, Passes, Settings, Signature,
+    SourcePos, StackLimit, Symbol, TrapCode,
 };
 use inlay_vm_wasm::Observer;
 

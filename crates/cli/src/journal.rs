@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use inlay_jit::inline::{Log, Names, XML_END, XML_START};
-use inlay_jit::loops::{self, LoggedLoop};
+use inlay_jit::ir::loops::{self, LoggedLoop};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::InlineOptions;

@@ -9,8 +9,9 @@ use std::{mem, ptr, thread};
 
 use inlay_jit::Type::I64;
 use inlay_jit::debug::{Compiled, Debugger};
+use inlay_jit::ir::Module;
 use inlay_jit::{
-    Address, Builder, Catch, CodeSpace, Compiler, Host, Installed, Module, Pin, Signature, Symbol,
+    Address, Builder, Catch, CodeSpace, Compiler, Host, Installed, Pin, Signature, Symbol,
     SystemMemory,
 };
 

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::sync::Mutex;
 
+use inlay_jit::ir::Module;
 use inlay_jit::text::Literal;
-use inlay_jit::{Module, Symbol, Type};
+use inlay_jit::{Symbol, Type};
 
 use crate::failure::{Failure, Outcome};
 use crate::output;

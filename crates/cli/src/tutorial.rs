@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use inlay_jit::ic::Profile;
-use inlay_jit::{Code, Function, Module, SystemMemory};
+use inlay_jit::ir::Module;
+use inlay_jit::{Code, Function, SystemMemory};
 use inlay_vm_tutorial::{Config, Program, Report};
 
 use crate::emit::{Tooled, Wanted};

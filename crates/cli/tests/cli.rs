@@ -216,7 +216,7 @@ fn stats_end_standard_error() {
     assert!(keys("run t.wat --stats --interpret").1.contains(r#""methods": 2, "compiled": 0"#));
     assert_eq!(keys("compile c.ir --stats").0, sizes);
     assert!(keys("compile bad.wat --stats").1.ends_with(r#""failed": 1}"#));
-    let stages = inlay_jit::Stage::ALL.map(|stage| stage.name()).join(" ");
+    let stages = inlay_jit::code::Stage::ALL.map(|stage| stage.name()).join(" ");
     assert_eq!(
         keys("compile t.wat --time-stages").0,
         format!("{sizes} stages_ms translate {stages} link")

@@ -1,7 +1,15 @@
 //! Inlay: an optimising JIT code generator for x86-64 and AArch64.
 //!
-//! This is the one crate that an embedder depends on. It holds the IR and its builder, the
-//! compiler, the back ends and the runtime that installs code.
+//! This is the one crate that an embedder depends on. `docs/embedding.md` is the guide.
+//!
+//! | To | Start from |
+//! |---|---|
+//! | Write a function | [`Builder`], [`Signature`], [`Address`], or [`text`] |
+//! | Compile it | [`Compiler`], [`Settings`], [`detect_host`], [`Environment`] |
+//! | Run it | [`CodeSpace`], [`CodeMemory`], [`Catch`] |
+//! | Compile bytecode, with profiles and inlining | [`front`], [`ic`], [`inline`] |
+//! | Deoptimise, collect and throw | [`CodeCache`], [`Entry`], [`Exit`], [`Deopt`], [`Thread`] |
+//! | Write a tool | [`debug`], [`ir`], [`code`] |
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
@@ -14,30 +22,58 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
-pub use inlay_base::{self as base, Error, Id, Limit, Limits, OutOfMemory, Result};
+pub use inlay_base::{Error, Limit, Limits, OutOfMemory, Result};
 pub use inlay_codegen::reg::{Reg, RegSet};
 pub use inlay_codegen::{
-    Abi, Code, Compiler, Environment, Indirect, Reloc, RelocKind, Relocate, STACK_SLACK, Settings,
-    StackLimit, Stage, Target, TrapSite, Veneer, metadata,
+    Abi, Code, Compiler, Environment, Indirect, STACK_SLACK, Settings, StackLimit, Target, TrapSite,
 };
+#[doc(inline)]
 pub use inlay_debug as debug;
 #[cfg(feature = "disasm")]
 pub use inlay_debug::{Audit, Breach, Disassemble, audit, disassemble};
+#[doc(inline)]
 pub use inlay_front as front;
+#[doc(inline)]
 pub use inlay_ic as ic;
+#[doc(inline)]
 pub use inlay_inline as inline;
-pub use inlay_ir::*;
-pub use inlay_opt::*;
+pub use inlay_ir::{
+    Access, AliasClass, CallConv, FloatCond, Function, IntCond, MemoryOrder, Opcode, Overflow, Pin,
+    Reason, Resume, Rmw, Signature, Slot, SourcePos, State, Symbol, TrapCode, Type, Value, text,
+};
+pub use inlay_opt::{
+    Address, Builder, CallOptions, Callee, FrameState, Label, Pass, Passes, Region, Values, Var,
+    Watch,
+};
+// All of the runtime is for embedders, and it is empty on a machine that has no back end.
 #[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 pub use inlay_runtime::*;
 
-/// Hides the IR's function of this name, so that embedders change IR only through the builder.
+/// The fallible containers that the API hands out.
+pub mod base {
+    pub use inlay_base::{Map, Vec};
+}
+
+/// The inside of a [`Function`], for tools that read, check or interpret it.
+///
+/// Only a [`Builder`] can change a function:
 ///
 /// ```compile_fail
-/// use inlay_jit::edit;
+/// use inlay_jit::ir::edit;
 /// ```
-#[expect(hidden_glob_reexports, dead_code)]
-fn edit() {}
+pub mod ir {
+    pub use inlay_base::{Id, IdVec, Span};
+    pub use inlay_ir::{
+        Atomic, Block, BlockData, Body, Call, CallData, Edge, EdgeData, Effect, Inst, Mem, Module,
+        Shape, SlotData, StateData, eval, interpret, loops, verify,
+    };
+    pub use inlay_opt::Snapshot;
+}
+
+/// The inside of a [`Code`] and the stages that make it, for tools and for a linker of your own.
+pub mod code {
+    pub use inlay_codegen::{Reloc, RelocKind, Relocate, Stage, Unwind, Veneer, metadata};
+}
 
 /// Runs the examples of the guide.
 #[cfg(all(doctest, feature = "std", target_os = "linux"))]

@@ -1,8 +1,9 @@
 //! The interpreter, which records a profile as it goes.
 
-use inlay_jit::eval::{compare_ints, evaluate};
 use inlay_jit::ic::{ClassId, Counters, SiteId};
-use inlay_jit::{Inst, IntCond, Opcode, Type};
+use inlay_jit::ir::Inst;
+use inlay_jit::ir::eval::{compare_ints, evaluate};
+use inlay_jit::{IntCond, Opcode, Type};
 
 use crate::class::{Class, Linking, Method};
 use crate::code::{Body, Call, Nan, Op};
@@ -113,7 +114,7 @@ impl Vm {
                 }
                 Op::FloatRemainder { ty, dst, a, b } => {
                     let bits = float(ty, r.get(a)) % float(ty, r.get(b));
-                    r.set(dst, inlay_jit::eval::float_bits(ty, bits));
+                    r.set(dst, inlay_jit::ir::eval::float_bits(ty, bits));
                 }
                 Op::Compare { ty, nan, dst, a, b } => {
                     r.set(dst, compare(ty, nan, r.get(a), r.get(b)) as u32 as u64);

@@ -4,10 +4,11 @@
 //! A script is a list of calls. It grows by keeping those that were accepted, so the bad ones are
 //! tried in the middle of long functions.
 
-use inlay_jit::verify::Verifier;
+use inlay_jit::ir::Id;
+use inlay_jit::ir::verify::Verifier;
 use inlay_jit::{
     Access, Address, AliasClass, Builder, CallConv, CallOptions, Callee, Error, FloatCond,
-    FrameState, Function, Id, IntCond, Label, MemoryOrder, Opcode, Overflow, Passes, Pin, Reason,
+    FrameState, Function, IntCond, Label, MemoryOrder, Opcode, Overflow, Passes, Pin, Reason,
     Region, Result, Resume, Rmw, Signature, Slot, State, Symbol, TrapCode, Type, Value, Var, Watch,
 };
 use inlay_testkit::{Dice, seeded_bytes};

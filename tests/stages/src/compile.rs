@@ -3,10 +3,11 @@
 use std::fmt::Debug;
 
 use inlay_jit::aarch64::{self, Aarch64};
+use inlay_jit::ir::Module;
 use inlay_jit::x86_64::{self, X86_64};
 use inlay_jit::{
-    Abi, Audit, Code, Compiler, Error, Function, Indirect, Limit, Module, Pin, Settings,
-    StackLimit, Symbol, audit,
+    Abi, Audit, Code, Compiler, Error, Function, Indirect, Limit, Pin, Settings, StackLimit,
+    Symbol, audit,
 };
 use inlay_testkit::check::{Failure, hardened, optimized, stage, within};
 use inlay_testkit::{Dice, seeded_bytes};

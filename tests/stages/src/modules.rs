@@ -2,7 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use inlay_jit::{Module, Opcode};
+use inlay_jit::Opcode;
+use inlay_jit::ir::Module;
 use inlay_testkit::check::{self, Check};
 use inlay_testkit::{Generator, generate, generate_with, run_bytes};
 

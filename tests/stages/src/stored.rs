@@ -8,8 +8,9 @@ use inlay_jit::debug::store::{self, Storable};
 use inlay_jit::debug::{Compiled, Named, listing};
 use inlay_jit::ic::MethodId;
 use inlay_jit::inline::InlineTable;
+use inlay_jit::ir::Module;
 use inlay_jit::{
-    Audit, Code, CodeSpace, Disassemble, Host, Module, SourcePos, SystemMemory, Target, audit,
+    Audit, Code, CodeSpace, Disassemble, Host, SourcePos, SystemMemory, Target, audit,
 };
 use inlay_testkit::{Dice, generate, seal};
 

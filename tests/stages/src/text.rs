@@ -1,8 +1,9 @@
 //! The IR's text form. What is printed must parse to the same, and anything else must give an error
 //! or a module that is valid, prints as itself and compiles.
 
-use inlay_jit::verify::Verifier;
-use inlay_jit::{Limits, Module, Opcode, text};
+use inlay_jit::ir::Module;
+use inlay_jit::ir::verify::Verifier;
+use inlay_jit::{Limits, Opcode, text};
 use inlay_testkit::{Dice, check, generate};
 
 use crate::{Seen, compile};

@@ -1,8 +1,9 @@
 //! The pipeline when an allocation fails, and when it should need none.
 
 use inlay_jit::aarch64::Aarch64;
+use inlay_jit::ir::Module;
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{Compiler, Error, Host, Module, Target};
+use inlay_jit::{Compiler, Error, Host, Target};
 use inlay_testkit::ration::{live_bytes, with_allocations, with_one_failure};
 
 use crate::context::{Context, SHAPES, Source, hash};

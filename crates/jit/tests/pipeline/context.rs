@@ -36,7 +36,7 @@ pub enum Source {
 
 impl Source {
     /// The functions of a random module.
-    pub fn functions(module: inlay_jit::Module) -> Vec<Self> {
+    pub fn functions(module: inlay_jit::ir::Module) -> Vec<Self> {
         module.functions().map(|(_, it)| Self::Function(it.try_clone().unwrap())).collect()
     }
 

@@ -8,12 +8,12 @@ use std::{fs, panic};
 
 use inlay_debug::{Disassemble, disassemble};
 use inlay_jit::aarch64::Aarch64;
-use inlay_jit::interpret::{Interpreter, Stop};
+use inlay_jit::ir::interpret::{Interpreter, Stop};
+use inlay_jit::ir::{Module, eval};
 use inlay_jit::text::Literal;
 use inlay_jit::x86_64::X86_64;
 use inlay_jit::{
-    Compiler, Host, Module, Pass, Passes, Settings, Symbol, Target, TrapCode, Type, detect_host,
-    eval,
+    Compiler, Host, Pass, Passes, Settings, Symbol, Target, TrapCode, Type, detect_host,
 };
 
 use crate::native::{DEOPT_STUB, Native, checked_settings, compile, compile_everywhere, parse};

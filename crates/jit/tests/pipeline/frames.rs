@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt::Write;
 
-use inlay_jit::interpret::Interpreter;
+use inlay_jit::ir::interpret::Interpreter;
 use inlay_jit::{
     Compiler, Host, Pin, STACK_SLACK, StackLimit, TrapCode, Type, detect_host, stack_pointer,
 };

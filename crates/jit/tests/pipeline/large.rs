@@ -3,11 +3,10 @@
 use inlay_jit::Opcode::{And, Sub};
 use inlay_jit::Type::{F64, I64};
 use inlay_jit::aarch64::Aarch64;
-use inlay_jit::interpret::{Interpreter, Stop};
+use inlay_jit::ir::Module;
+use inlay_jit::ir::interpret::{Interpreter, Stop};
 use inlay_jit::x86_64::X86_64;
-use inlay_jit::{
-    Builder, Compiler, FloatCond, Function, IntCond, Module, TrapCode, Value, detect_host,
-};
+use inlay_jit::{Builder, Compiler, FloatCond, Function, IntCond, TrapCode, Value, detect_host};
 use inlay_testkit::pages::{SMALL_STACK, stack_used};
 
 use crate::native::{Native, checked_settings, compile, compile_everywhere};

@@ -94,7 +94,7 @@ fn patches_jump_to_exits<T: Target + Disassemble>(target: T, jump: &str, call_by
     let mut b = Builder::new();
     let mut code = code(target, build(&mut b, shapes::guards, 20).unwrap(), &checked_settings());
     let Code { bytes, metadata, .. } = &mut code;
-    for patch in inlay_jit::metadata::Metadata::new(metadata).patches() {
+    for patch in inlay_jit::code::metadata::Metadata::new(metadata).patches() {
         assert!(
             [1, 4].contains(&patch.bytes.len())
                 && (patch.offset as usize).is_multiple_of(patch.bytes.len())

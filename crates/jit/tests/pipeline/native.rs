@@ -2,10 +2,11 @@
 
 use inlay_jit::Type::I64;
 use inlay_jit::aarch64::Aarch64;
+use inlay_jit::ir::Module;
 use inlay_jit::x86_64::X86_64;
 use inlay_jit::{
-    Address, Builder, Code, CodeSpace, Compiler, Function, Host, Image, Installed, Module,
-    Settings, Signature, Symbol, SystemMemory, Target, TrapCode, catch_traps, detect_host, text,
+    Address, Builder, Code, CodeSpace, Compiler, Function, Host, Image, Installed, Settings,
+    Signature, Symbol, SystemMemory, Target, TrapCode, catch_traps, detect_host, text,
     trap_handler,
 };
 

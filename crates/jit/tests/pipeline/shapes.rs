@@ -3,8 +3,9 @@
 
 use inlay_jit::Opcode::{Add, And, Mul, Rotr, Sub, URem, Xor};
 use inlay_jit::Type::{F64, I64};
+use inlay_jit::ir::Id;
 use inlay_jit::{
-    Builder, FrameState, Function, Id, IntCond, Reason, Result, Resume, Signature, State, TrapCode,
+    Builder, FrameState, Function, IntCond, Reason, Result, Resume, Signature, State, TrapCode,
     Value, Var,
 };
 

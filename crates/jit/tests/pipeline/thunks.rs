@@ -4,7 +4,7 @@ use std::arch::naked_asm;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use inlay_jit::Type::I64;
-use inlay_jit::metadata::Dump;
+use inlay_jit::code::metadata::Dump;
 use inlay_jit::{
     Abi, Catch, CodeCache, CodeInfo, CodeSpace, Compiler, Exit, Host, Indirect, Settings,
     Signature, Symbol, SystemMemory, Target, Thread, Thrown, VmContext, detect_host,

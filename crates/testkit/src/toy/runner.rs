@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use inlay_jit::ic::{Counter, InlineCache, Key, MethodId};
 use inlay_jit::inline::Location;
-use inlay_jit::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
+use inlay_jit::ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
 use inlay_jit::{Function, Reason, Resume, Symbol};
 
 use super::jit::{CALL, SPEND, TAKE, THROW, TRACE};

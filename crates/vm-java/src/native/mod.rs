@@ -14,8 +14,9 @@ mod unsafe_access;
 mod values;
 mod var_handle;
 
-use inlay_jit::eval::compare_ints;
-use inlay_jit::{IntCond, Opcode, Shape};
+use inlay_jit::ir::Shape;
+use inlay_jit::ir::eval::compare_ints;
+use inlay_jit::{IntCond, Opcode};
 
 pub use self::arrays::copy_array;
 pub use self::var_handle::HANDLE;

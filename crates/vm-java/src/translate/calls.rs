@@ -2,7 +2,8 @@
 
 use inlay_jit::Type::{F32, I32, I64, Ref};
 use inlay_jit::front::{Call, Facts, Parse};
-use inlay_jit::{Address, Builder, IntCond, Opcode, Shape, Signature, Type, Value};
+use inlay_jit::ir::Shape;
+use inlay_jit::{Address, Builder, IntCond, Opcode, Signature, Type, Value};
 
 use super::objects::{call_leaf, load, store};
 use super::types::{class_id, facts_of, is_null, record_word, secondary};

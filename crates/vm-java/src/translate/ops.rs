@@ -3,7 +3,8 @@
 use inlay_jit::Type::{F64, I32, Ref};
 use inlay_jit::front::{Facts, Parse};
 use inlay_jit::ic::{ClassId, MethodId};
-use inlay_jit::{FloatCond, IntCond, Opcode, Shape, Signature, Type, Value, Var};
+use inlay_jit::ir::Shape;
+use inlay_jit::{FloatCond, IntCond, Opcode, Signature, Type, Value, Var};
 
 use super::objects::{self, element, load, store};
 use super::types::{check_null, is_null};

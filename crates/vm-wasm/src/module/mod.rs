@@ -18,7 +18,7 @@ use core::fmt;
 
 use inlay_jit::debug;
 use inlay_jit::ic::{Counters, MethodId, Profile, ProfileBuilder, ProfileError};
-use inlay_jit::interpret::symbol_address;
+use inlay_jit::ir::interpret::symbol_address;
 use inlay_jit::{
     Chunk, CodeMemory, CodeSpace, Function, Image, MemoryError, SourcePos, Symbol, TrapCode,
 };

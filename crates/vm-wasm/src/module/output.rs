@@ -181,14 +181,14 @@ pub fn translate(
     binary: &[u8],
     config: &Config,
     mut options: Options<'_>,
-) -> Result<inlay_jit::Module> {
+) -> Result<inlay_jit::ir::Module> {
     let (mut info, code) = sections::read(binary)?;
     let mut functions = Vec::new();
     translate_module(&mut info, &code, config, &mut options, &mut functions)?;
 
     let symbols = ModuleSources::new(&info, options.source).symbols;
     let (built_in, names) = symbols.split_at(Builtin::SYMBOLS as usize);
-    let mut module = inlay_jit::Module::default();
+    let mut module = inlay_jit::ir::Module::default();
     let full = |_| Error::Resources("out of memory".into());
     for name in built_in {
         module.declare(name).map_err(full)?;

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use inlay_jit::interpret::{Fault, Host, HostCall, Interpreter, Program, Stop};
+use inlay_jit::ir::interpret::{Fault, Host, HostCall, Interpreter, Program, Stop};
 use inlay_jit::{Function, Symbol};
 
 use super::call::Stopped;

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
-use inlay_jit::{Limits, Module, text};
+use inlay_jit::ir::Module;
+use inlay_jit::{Limits, text};
 use inlay_stages::{STAGES, Seen, Stage, compile};
 use inlay_testkit::check::{self, Check};
 use inlay_testkit::shrink::{Cuts, shrink};

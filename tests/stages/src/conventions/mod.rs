@@ -10,7 +10,7 @@ mod probe;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use inlay_jit::interpret::{Host, HostCall, Interpreter, Stop};
+use inlay_jit::ir::interpret::{Host, HostCall, Interpreter, Stop};
 use inlay_jit::{
     Abi, Address, Builder, CallConv, Callee, CodeSpace, Compiler, Function, Image, Settings,
     Signature, StackLimit, Symbol, SystemMemory, Target, Type, Value, detect_host,

@@ -2,8 +2,10 @@
 
 use inlay_aarch64::samples::Sample;
 use inlay_jit::aarch64::{Aarch64, Features};
+use inlay_jit::code::{RelocKind, Relocate};
 use inlay_jit::debug::Decoded as _;
-use inlay_jit::{Disassemble, Module, RelocKind, Relocate, Type};
+use inlay_jit::ir::Module;
+use inlay_jit::{Disassemble, Type};
 use inlay_testkit::Dice;
 use inlay_testkit::check::Failure;
 

@@ -6,7 +6,9 @@ mod x86_64;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use inlay_jit::{Audit, Code, Module, RelocKind};
+use inlay_jit::code::RelocKind;
+use inlay_jit::ir::Module;
+use inlay_jit::{Audit, Code};
 use inlay_testkit::check::{Check, Failure, optimized, stage};
 use inlay_testkit::{Dice, generate};
 

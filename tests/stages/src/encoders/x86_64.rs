@@ -1,8 +1,9 @@
 //! The x86-64 encoder against `iced-x86`.
 
 use iced_x86::{CpuidFeature, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
+use inlay_jit::Type;
+use inlay_jit::ir::Module;
 use inlay_jit::x86_64::Features;
-use inlay_jit::{Module, Type};
 use inlay_testkit::Dice;
 use inlay_testkit::check::Failure;
 use inlay_x86_64::samples::Sample;

@@ -4,7 +4,7 @@ mod objects;
 mod ranges;
 mod variables;
 
-use inlay_jit::interpret::{Interpreter, Stop};
+use inlay_jit::ir::interpret::{Interpreter, Stop};
 use inlay_jit::{Builder, Function, Passes, Symbol};
 use inlay_testkit::{Dice, check, generate};
 

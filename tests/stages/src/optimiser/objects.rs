@@ -2,7 +2,7 @@
 
 use inlay_jit::Opcode::{Add, And, Mul, UShr};
 use inlay_jit::Type::{I32, I64, Ref};
-use inlay_jit::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
+use inlay_jit::ir::interpret::{Fault, Host, HostCall, HostDeopt, Interpreter, Stop};
 use inlay_jit::{
     Access, Address, Builder, FrameState, Function, IntCond, Opcode, Passes, Reason, Resume,
     Signature, Symbol, Value, Var,

@@ -2,7 +2,8 @@
 //! a front end or a C caller are counted in `seeded.rs`.
 
 use inlay_jit::Opcode::*;
-use inlay_jit::{AliasClass, Block, Function, Id, Inst, Module, Opcode, Type, Value};
+use inlay_jit::ir::{Block, Id, Inst, Module};
+use inlay_jit::{AliasClass, Function, Opcode, Type, Value};
 use inlay_stages::compile::both_forms;
 use inlay_testkit::contract::BUFFER_BYTES;
 use inlay_testkit::seeded_module;
