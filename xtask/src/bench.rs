@@ -44,6 +44,8 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Other {
+    /// Measure the builder and the C API on small functions, beside Cranelift's builder
+    Builder(crate::builder::Options),
     /// Measure the Java VM beside HotSpot's two compilers
     Java(crate::java::Options),
     /// Measure what each optimisation gains, and what it costs to compile
@@ -64,6 +66,7 @@ enum Other {
 /// `cargo xtask bench`.
 pub fn run(options: &Options) -> Result<()> {
     match &options.other {
+        Some(Other::Builder(options)) => return crate::builder::bench(options),
         Some(Other::Java(options)) => return crate::java::bench(options),
         Some(Other::Profiles(options)) => return crate::profiles::bench(options),
         Some(Other::Hardening(options)) => return crate::hardening::bench(options),

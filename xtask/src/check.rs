@@ -111,6 +111,13 @@ pub fn test() -> Result<()> {
         steps.run("the limits on size", || size::enforce(images, &size::quick_programs()));
     }
 
+    steps.run("formatting and clippy of the builder's benchmark", || {
+        let package = workspace::root().join("bench/builder");
+        cargo("fmt --check").current_dir(&package).run()?;
+        // Its one feature would build Cranelift.
+        let mut clippy = cargo("clippy --all-targets --target-dir");
+        clippy.arg(workspace::target_dir()?).current_dir(&package).args(DENY).run()
+    });
     let fuzz = workspace::root().join("fuzz");
     if fuzz.join("Cargo.toml").exists() {
         steps.run("formatting and clippy of the fuzz targets", || {

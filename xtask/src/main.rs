@@ -4,6 +4,7 @@
 
 mod bench;
 mod boot;
+mod builder;
 mod capi;
 mod check;
 mod corpus;
