@@ -10,8 +10,8 @@ use inlay_jit::ir::interpret::{Host, HostCall, Interpreter, Stop};
 use inlay_jit::ir::{Module, Shape};
 use inlay_jit::text::{self, Literal};
 use inlay_jit::{
-    Builder, CallConv, Compiler, Function, Image, Limits, Opcode, Passes, Settings, Signature,
-    SourcePos, StackLimit, Symbol, TrapCode,
+    Builder, CallConv, Compiler, Function, Image, Limits, Passes, Settings, Signature, SourcePos,
+    StackLimit, Symbol, TrapCode,
 };
 use inlay_vm_wasm::Observer;
 
@@ -71,7 +71,7 @@ impl Unit {
         observe("parse");
 
         let mut settings = Settings::default();
-        settings.pinned = module.functions().map(|(_, f)| pins_used(f)).max().unwrap_or(0);
+        settings.pinned = module.pins_used();
         settings.self_check = common.engine.check;
         let symbols: Vec<_> = module.functions().map(|(symbol, _)| symbol).collect();
         // A linked program has its system's guard page, and nobody to set a limit.
@@ -184,16 +184,6 @@ pub fn name(module: &Module, symbol: Symbol) -> &str {
         native::DEOPT_STUB => "deopt_stub",
         _ => "entry",
     })
-}
-
-/// How many registers must be pinned for `function`.
-fn pins_used(function: &Function) -> u8 {
-    let pins = function.insts.iter().filter_map(|inst| match inst.op {
-        Opcode::GetPinned | Opcode::SetPinned => Some(inst.pin()),
-        Opcode::Load | Opcode::Store => inst.mem().pin,
-        _ => None,
-    });
-    pins.map(|pin| pin as u8 + 1).max().unwrap_or(0)
 }
 
 pub fn run(

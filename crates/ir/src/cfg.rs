@@ -66,7 +66,7 @@ impl DepthFirst {
     /// Whether the walk came to `block` while it was at `above`. An edge to such an ancestor closes
     /// a cycle.
     #[inline]
-    pub fn descends(&self, above: Block, block: Block) -> bool {
+    pub(crate) fn descends(&self, above: Block, block: Block) -> bool {
         (self.ranks[above]..self.ends[above]).contains(&self.ranks[block])
     }
 
@@ -192,7 +192,7 @@ impl Dominators {
     }
 
     /// Whether every cycle of `body` is entered through one block.
-    pub fn is_reducible(&self, body: &Body) -> bool {
+    pub(crate) fn is_reducible(&self, body: &Body) -> bool {
         let mut closing = body.edges.iter().filter(|edge| self.walk.descends(edge.to, edge.from));
         closing.all(|edge| self.dominates(edge.to, edge.from))
     }

@@ -143,7 +143,7 @@ impl Inst {
 
     /// Whether this stands for an object that exists only once deoptimisation has rebuilt it.
     #[inline(always)]
-    pub fn is_rebuilt_object(&self) -> bool {
+    pub(crate) fn is_rebuilt_object(&self) -> bool {
         self.op == Opcode::SlotAddr && self.ty == Type::Ref
     }
 

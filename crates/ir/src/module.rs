@@ -6,7 +6,7 @@ use inlay_base::{Error, Map, Result, Vec};
 use rustc_hash::FxBuildHasher;
 
 use crate::text::is_name_char;
-use crate::{Function, Symbol};
+use crate::{Function, Opcode, Symbol};
 
 #[derive(Debug)]
 struct Entry {
@@ -87,6 +87,17 @@ impl Module {
     /// Every function, in order.
     pub fn functions(&self) -> impl Iterator<Item = (Symbol, &Function)> {
         self.symbols().filter_map(|symbol| Some((symbol, self.function(symbol)?)))
+    }
+
+    /// How many registers must be pinned for these functions, which is the least `Settings::pinned`.
+    pub fn pins_used(&self) -> u8 {
+        let insts = self.functions().flat_map(|(_, function)| function.insts.iter());
+        let pins = insts.filter_map(|inst| match inst.op {
+            Opcode::GetPinned | Opcode::SetPinned => Some(inst.pin()),
+            Opcode::Load | Opcode::Store => inst.mem().pin,
+            _ => None,
+        });
+        pins.map(|pin| pin as u8 + 1).max().unwrap_or(0)
     }
 
     /// The name of every external symbol, in order.

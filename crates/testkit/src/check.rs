@@ -145,11 +145,17 @@ pub fn optimized(module: &Module) -> Result<Module, String> {
 }
 
 /// As [`optimized`], with only these passes. The verifier runs after each.
-pub fn optimized_with(module: &Module, mut passes: Passes) -> Result<Module, String> {
-    let mut builder = Builder::default();
+pub fn optimized_with(module: &Module, passes: Passes) -> Result<Module, String> {
+    let mut builder = verifying_builder(passes);
+    map_functions(module, |_, function| Ok(Some(builder.optimize(function)?.try_clone()?)))
+}
+
+/// A builder that runs the verifier after each of these passes.
+pub fn verifying_builder(mut passes: Passes) -> Builder {
+    let mut builder = Builder::new();
     passes.verify = true;
     builder.set_passes(passes);
-    map_functions(module, |_, function| Ok(Some(builder.optimize(function)?.try_clone()?)))
+    builder
 }
 
 /// A module with the same symbols, and what `map` makes of each function.

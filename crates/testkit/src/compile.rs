@@ -1,6 +1,6 @@
 //! Compiles a test module under varied settings, and runs it if it is for this machine.
 
-use inlay_ir::{Inst, Module, Opcode, Symbol};
+use inlay_ir::{Module, Symbol};
 use inlay_jit::{Code, Compiler, Settings, StackLimit, Target};
 
 use crate::check::{Failure, expected, optimized, stage, within};
@@ -16,14 +16,7 @@ pub(crate) fn runtime_symbols(module: &Module) -> [Symbol; 3] {
 
 /// The low byte of `variant` chooses the settings.
 fn settings(module: &Module, variant: u16) -> Settings {
-    let pin = |inst: &Inst| match inst.op {
-        Opcode::GetPinned | Opcode::SetPinned => Some(inst.pin()),
-        Opcode::Load | Opcode::Store => inst.mem().pin,
-        _ => None,
-    };
-    let pins = module.functions().flat_map(|(_, function)| function.insts.iter().filter_map(pin));
-    let needed =
-        pins.map(|pin| pin as u8 + 1).chain(needs_vm(module).then_some(2)).max().unwrap_or(0);
+    let needed = module.pins_used().max(if needs_vm(module) { 2 } else { 0 });
     let ([handler, limit, deopt], bit) = (runtime_symbols(module), |n: u16| variant >> n & 1 != 0);
     let mut settings = Settings::default();
     settings.self_check = true;

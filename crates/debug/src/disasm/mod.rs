@@ -39,8 +39,8 @@ pub trait Disassemble {
 
 /// The code, compiled for `T`, as assembly: one line for each instruction, led by its offset in
 /// hexadecimal. Symbols appear as `name` gives them. Notes mark addresses, trap sites, watches and
-/// the sites of the metadata. Data, and
-/// whatever is not an instruction, appears as `.long` and `.byte`.
+/// the sites of the metadata. Data, and whatever is not an instruction, appears as `.long` and
+/// `.byte`.
 pub fn disassemble<T: Disassemble, N: Display>(
     _target: &T,
     code: &Code,
@@ -57,15 +57,14 @@ pub fn listing<T: Disassemble>(
 ) -> impl Display {
     fmt::from_fn(move |out| {
         let mut changes = routine.code.metadata().positions().peekable();
-        write_named::<T>(out, routine.code, sources, &mut |line, offset| match core::iter::from_fn(
-            || changes.next_if(|change| change.0 <= offset),
-        )
-        .last()
-        {
-            Some((_, pos)) if routine.method.is_some() => {
-                line.note(format_args!("{}", routine.place(pos, sources)))
+        write_named::<T>(out, routine.code, sources, &mut |line, offset| {
+            let passed = core::iter::from_fn(|| changes.next_if(|change| change.0 <= offset));
+            match passed.last() {
+                Some((_, pos)) if routine.method.is_some() => {
+                    line.note(format_args!("{}", routine.place(pos, sources)))
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
         })
     })
 }

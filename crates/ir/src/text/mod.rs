@@ -34,8 +34,7 @@ use self::lower::Tables;
 pub use self::place::{Place, without_bom};
 use self::resolve::Scope;
 use self::syntax::{Header, Syntax};
-pub use crate::Module;
-use crate::{Function, SourcePos};
+use crate::{Function, Module, SourcePos};
 
 /// The newest version of the text form. A text without a `version` line has version 1.
 pub const VERSION: u32 = 1;

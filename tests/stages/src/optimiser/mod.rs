@@ -23,10 +23,7 @@ pub fn check(bytes: &[u8], seen: &mut Seen) {
 
 /// A builder that runs the verifier after each pass.
 pub(crate) fn optimiser() -> Builder {
-    let (mut b, mut passes) = (Builder::new(), Passes::ALL);
-    passes.verify = true;
-    b.set_passes(passes);
-    b
+    check::verifying_builder(Passes::ALL)
 }
 
 /// The first result of a function that needs no memory.
