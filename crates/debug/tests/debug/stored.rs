@@ -1,9 +1,9 @@
-//! Storing code, and refusing what must not run.
+//! Storing code, and refusing what must not run. `inlay-stages` tries damage under a right checksum.
 
 use inlay_aarch64::Aarch64;
 use inlay_codegen::Settings;
+use inlay_debug::Compiled;
 use inlay_debug::store::{self, LoadError, Storable};
-use inlay_debug::{Compiled, Named, elf};
 use inlay_ic::MethodId;
 use inlay_inline::InlineTable;
 use inlay_ir::SourcePos;
@@ -93,30 +93,6 @@ fn any_damage_is_refused() {
         bytes[index] ^= 1 << (index % 8);
     }
     assert!((0..12).all(|len| store::load(&target, &bytes[..len]).is_err()));
-}
-
-#[test]
-fn damage_under_a_right_checksum_makes_nothing_panic() {
-    fn check(target: impl Storable + elf::Elf) {
-        let (whole, mut rng, mut refused) = (stored(target), fastrand::Rng::with_seed(8), 0);
-        for _ in 0..3000 {
-            let mut bytes = whole.clone();
-            for _ in 0..rng.usize(1..4) {
-                bytes[rng.usize(12..whole.len())] = [0, 1, 0x80, 0xff, rng.u8(..)][rng.usize(..5)];
-            }
-            let bytes = seal(bytes);
-            let Ok(loaded) = store::load(&target, &bytes) else {
-                refused += 1;
-                continue;
-            };
-            let placed = Vec::from_iter(loaded.functions.iter().map(|it| (0, it.routine())));
-            _ = elf::symbol_file(&target, 0x1000, &placed, &Named("f"));
-            _ = elf::object(&target, &loaded.functions, &Named("f"));
-        }
-        assert!((300..2700).contains(&refused), "{refused}");
-    }
-    check(X86_64::default());
-    check(Aarch64::default());
 }
 
 #[test]

@@ -72,7 +72,7 @@ stages! {
     profile: 5000, [("accepted", 500), ("refused", 500)];
     text_profile: 2000, [("errors", 1000), ("methods", 2000), ("caches", 500)];
     inline_info: 3000, [("entries", 5000), ("refused", 1000)];
-    stored: 300, [("accepted", 30), ("refused", 30)];
+    stored: 3000, [("accepted", 300), ("refused", 300)];
     wasm: 300, [("returned", 600), ("inlined", 20)];
     tutorial: 16, [("inlined", 1), ("deoptimised", 1), ("invalidated", 1), ("entered in a loop", 1), ("freed", 1)];
 }
