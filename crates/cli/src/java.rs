@@ -1,26 +1,20 @@
-//! Runs Java programs, and compiles whole jars.
+//! The `java` command, and what `ctw` shares with it.
 
 #![expect(unsafe_code)]
 
 use std::ffi::{OsStr, OsString};
-use std::num::NonZeroUsize;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
-use clap::{Args, ValueEnum};
-use inlay_jit::aarch64::Aarch64;
-use inlay_jit::x86_64::X86_64;
-use inlay_vm_java::{Config, Event, Finished, Stress};
+use clap::Args;
+use inlay_vm_java::{Config, Finished, Stress};
 
 use crate::failure::{Failure, Outcome};
 use crate::journal::Journal;
-use crate::options::Arch;
 use crate::output;
 use crate::stats::{Stats, milliseconds};
 use crate::tutorial::StressMode;
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// What `java` and `ctw` share.
 #[derive(Args)]
@@ -38,7 +32,7 @@ pub struct VmOptions {
     passes: crate::passes::PassOptions,
     /// Write each compilation's inlining decisions to this file, as XML
     #[arg(long, value_name = "FILE")]
-    log: Option<PathBuf>,
+    pub log: Option<PathBuf>,
     /// Print each method's inlining tree on standard error
     #[arg(long)]
     print_inlining: bool,
@@ -46,7 +40,7 @@ pub struct VmOptions {
     #[arg(long)]
     stats: bool,
     #[command(flatten)]
-    harden: crate::harden::HardenOptions,
+    pub harden: crate::harden::HardenOptions,
 }
 
 #[derive(Args)]
@@ -81,26 +75,6 @@ pub struct JavaOptions {
     words: Vec<OsString>,
 }
 
-#[derive(Args)]
-pub struct WorldOptions {
-    /// A jar, a jmod or a folder of classes
-    jar: PathBuf,
-    #[command(flatten)]
-    vm: VmOptions,
-    /// The instruction set
-    #[arg(long, value_enum, default_value_t = Arch::HOST)]
-    target: Arch,
-    /// The first class to compile, counting from 1 in order of name; earlier ones are only loaded
-    #[arg(long, value_name = "N", default_value = "1")]
-    start_at: NonZeroUsize,
-    /// The last class to compile
-    #[arg(long, value_name = "N")]
-    stop_at: Option<NonZeroUsize>,
-    /// Print a line for each method: its class's number, its name, and its code's size and hash
-    #[arg(long)]
-    list: bool,
-}
-
 /// The command line, with the JDK's spellings of `--class-path` replaced.
 pub fn respelt_arguments() -> impl Iterator<Item = OsString> {
     let applies = std::env::args_os().nth(1).is_some_and(|it| it == "java" || it == "ctw");
@@ -109,7 +83,7 @@ pub fn respelt_arguments() -> impl Iterator<Item = OsString> {
 }
 
 impl VmOptions {
-    fn config(&self, default_path: &[&str]) -> Outcome<Config> {
+    pub fn config(&self, default_path: &[&str]) -> Outcome<Config> {
         let mut config = Config::new(inlay_vm_java::find_jdk().map_err(failure)?);
         config.passes = self.passes.apply(config.passes, self.check);
         config.target = self.harden.apply(config.target);
@@ -125,7 +99,7 @@ impl VmOptions {
     }
 
     /// Runs a VM with its log, and prints any error and then the statistics, which must come last.
-    fn run(
+    pub fn run(
         &self,
         mut config: Config,
         mut stats: Stats,
@@ -168,6 +142,21 @@ impl VmOptions {
         }
         if status == 0 { Ok(()) } else { Err(Failure::Status(status)) }
     }
+}
+
+/// The options that shape the code, as they would be written, each after a space.
+impl fmt::Display for VmOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.class_path.iter().try_for_each(|path| write!(f, " -cp {}", quoted(path)))?;
+        f.write_str(if self.check { " --check" } else { "" })?;
+        f.write_str(if self.no_inline { " --no-inline" } else { "" })?;
+        write!(f, "{}{}", self.passes, self.harden)
+    }
+}
+
+/// One word for a shell.
+pub fn quoted(word: &OsStr) -> String {
+    format!("'{}'", word.to_string_lossy().replace('\'', r"'\''"))
 }
 
 /// An entry of a class path. As for the JDK, `*` at its end stands for the jars in that folder.
@@ -216,64 +205,4 @@ pub fn run(options: &JavaOptions) -> Outcome {
     options
         .vm
         .run(config, stats, |config| unsafe { inlay_vm_java::run(config, &words[0], &words[1..]) })
-}
-
-pub fn compile_world(options: &WorldOptions) -> Outcome {
-    let range = options.start_at.get()..=options.stop_at.map_or(usize::MAX, NonZeroUsize::get);
-    output::keep_apart(("--log", options.vm.log.as_deref()), [("the jar", Some(&*options.jar))])?;
-    if range.is_empty() {
-        return Err(Failure::Usage("--stop-at is before --start-at".into()));
-    }
-    options.vm.run(options.vm.config(&[])?, Stats::default(), |config| {
-        let (mut class, mut classes, mut skipped) = ((0, String::new()), 0, 0);
-        let mut last_note = Instant::now();
-        let mut printed = Ok(());
-        let report = &mut |event: Event<'_>| match event {
-            Event::Class { number, of, name } => {
-                (class, classes) = ((number, name.into()), classes + 1);
-                if last_note.elapsed() > PROGRESS_INTERVAL {
-                    output::note(format_args!("class {number} of {of}: {name}"));
-                    last_note = Instant::now();
-                }
-            }
-            Event::Skipped(cause) => {
-                skipped += 1;
-                output::note(format_args!("warning: skipped {}: {cause}", class.1));
-            }
-            Event::Failed(cause) => {
-                output::note(format_args!("error: {cause}\n  to reproduce: {}", options.command(class.0)));
-            }
-            Event::Compiled { method, bytes, hash } if options.list && printed.is_ok() => {
-                printed = output::print(format_args!("{} {method} {bytes} {hash:016x}\n", class.0));
-            }
-            Event::Compiled { .. } => {}
-        };
-        let harden = options.vm.harden.clone().repeatable();
-        // SAFETY: the JDK is the one that the user has installed or named.
-        let Finished { outcome, stats } = unsafe { match options.target {
-            Arch::X86_64 => inlay_vm_java::compile_world(config, &options.jar, harden.apply(X86_64::default()), range, report),
-            Arch::Aarch64 => inlay_vm_java::compile_world(config, &options.jar, harden.apply(Aarch64::default()), range, report),
-        } };
-        let (compiled, failed) = (stats.compiled, stats.failed);
-        let outcome = outcome.map(|()| {
-            let summary = format_args!("{classes} classes, {skipped} skipped; {compiled} methods compiled, {failed} failed\n");
-            let printed = printed.and_then(|()| output::print(summary));
-            printed.map_or_else(Failure::report, |()| (failed > 0).into()).into()
-        });
-        Finished { outcome, stats }
-    })
-}
-
-impl WorldOptions {
-    /// The command that compiles just one class, in the same way.
-    fn command(&self, class: usize) -> String {
-        let quoted = |word: &OsStr| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''"));
-        let target = self.target.to_possible_value().unwrap_or_default();
-        let mut command =
-            format!("inlay ctw {} --target {}", quoted(self.jar.as_ref()), target.get_name());
-        command.extend(self.vm.class_path.iter().map(|path| format!(" -cp {}", quoted(path))));
-        command.extend(self.vm.check.then_some(" --check"));
-        command.extend(self.vm.no_inline.then_some(" --no-inline"));
-        format!("{command}{} --start-at {class} --stop-at {class}", self.vm.harden)
-    }
 }

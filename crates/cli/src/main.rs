@@ -4,6 +4,7 @@
 
 mod audit;
 mod compile;
+mod ctw;
 mod debuggers;
 mod emit;
 mod failure;
@@ -55,7 +56,7 @@ fn main() -> ExitCode {
         Command::Profile(action) => profile::command(action),
         Command::InlineInfo(options) => inline_info::command(options),
         Command::Java(options) => java::run(options),
-        Command::Ctw(options) => java::compile_world(options),
+        Command::Ctw(options) => ctw::command(options),
     };
     let status = outcome.err().map_or(0, Failure::report);
     if let Command::Run { common, .. } | Command::Compile { common, .. } = &command

@@ -54,7 +54,7 @@ pub enum Command {
     /// Run a Java or Scala program that you trust
     Java(crate::java::JavaOptions),
     /// Compile every method in a jar, and run nothing
-    Ctw(crate::java::WorldOptions),
+    Ctw(crate::ctw::WorldOptions),
     /// Print the inlining metadata that Scala has left in a jar
     InlineInfo(crate::inline_info::InfoOptions),
     /// Validate, print or sum profiles

@@ -1,5 +1,7 @@
 //! The options that choose optimisations.
 
+use std::fmt;
+
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use inlay_jit::{Pass, Passes};
@@ -35,5 +37,16 @@ impl PassOptions {
         });
         (passes.bisect, passes.verify) = (self.bisect, passes.verify || check);
         passes
+    }
+}
+
+/// The options as they would be written, each after a space.
+impl fmt::Display for PassOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (option, list) in [("--disable", &self.disable), ("--enable", &self.enable)] {
+            let mut names = list.iter().map(|pass| pass.map_or("all", Pass::name));
+            names.try_for_each(|name| write!(f, " {option} {name}"))?;
+        }
+        self.bisect.map_or(Ok(()), |count| write!(f, " --bisect {count}"))
     }
 }

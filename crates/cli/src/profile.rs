@@ -1,7 +1,5 @@
 //! Profile files: `--profile`, `--record` and the `profile` command.
 
-#![expect(unsafe_code)]
-
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -9,6 +7,7 @@ use std::time::Duration;
 
 use inlay_jit::ic::text::TextProfile;
 use inlay_jit::ic::{FileError, Profile, ProfileError, Stored};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::failure::{Failure, Outcome};
 use crate::options::{InlineOptions, ProfileAction};
@@ -29,10 +28,7 @@ pub struct Reading {
 }
 
 fn processor_time() -> Duration {
-    let mut time = libc::timespec::default();
-    // SAFETY: it only writes to `time`, which stays zero if it fails.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 impl Reading {

@@ -254,8 +254,8 @@ needing_a_jdk! {
             fs::write(&gone, damaged).unwrap();
             fails_with(message);
         }
-        let (status, _, err) = folder.inlay("ctw . --check");
-        assert!(status == 1 && err.contains("--check --start-at 2 --stop-at 2"), "{err}");
+        let (status, _, err) = folder.inlay("ctw . --check --disable hoist");
+        assert!(status == 1 && err.contains("--check --disable hoist --start-at 2 --stop-at 2"), "{err}");
     }
 
     fn damage_anywhere_in_a_class_is_no_crash() {
