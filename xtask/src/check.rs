@@ -13,7 +13,7 @@ use crate::hardening;
 use crate::inlay::{BOUNDS, Inlay};
 use crate::shell::{self, Run, announce};
 use crate::workspace::{self, cargo};
-use crate::{capi, hosts, size};
+use crate::{capi, hosts, package, size};
 
 /// A host with 32-bit addresses and no 64-bit atomics, which can compile for either target.
 const SMALL_HOST: &str = "thumbv7em-none-eabihf";
@@ -62,6 +62,9 @@ pub fn test() -> Result<()> {
     let mut steps = Steps::default();
     steps.run("formatting", || cargo("fmt --all --check").run());
     steps.run("clippy", || cargo(CLIPPY).args(DENY).run());
+    steps.run("rustdoc", || {
+        cargo("doc --workspace --all-features --no-deps").env("RUSTDOCFLAGS", "-Dwarnings").run()
+    });
     steps.run("tests", || cargo(TEST).run());
     steps.run("GDB and perf", || {
         shell::require(&[("gdb", "gdb"), ("perf", "linux-perf")])?;
@@ -118,17 +121,16 @@ pub fn test() -> Result<()> {
         let mut clippy = cargo("clippy --all-targets --target-dir");
         clippy.arg(workspace::target_dir()?).current_dir(&package).args(DENY).run()
     });
-    let fuzz = workspace::root().join("fuzz");
-    if fuzz.join("Cargo.toml").exists() {
-        steps.run("formatting and clippy of the fuzz targets", || {
-            // libFuzzer is C++, and its build script runs even for a lint.
-            shell::require(&[("c++", "g++")])?;
-            cargo("fmt --check").current_dir(&fuzz).run()?;
-            let mut clippy = cargo(CLIPPY);
-            clippy.current_dir(&fuzz).arg("--target-dir").arg(workspace::target_dir()?);
-            clippy.args(DENY).run()
-        });
-    }
+    steps.run("formatting and clippy of the fuzz targets", || {
+        // libFuzzer is C++, and its build script runs even for a lint.
+        shell::require(&[("c++", "g++")])?;
+        let fuzz = workspace::root().join("fuzz");
+        cargo("fmt --check").current_dir(&fuzz).run()?;
+        let mut clippy = cargo(CLIPPY);
+        clippy.current_dir(&fuzz).arg("--target-dir").arg(workspace::target_dir()?);
+        clippy.args(DENY).run()
+    });
+    steps.run("the contents of the packages", package::contents);
     steps.finish()
 }
 

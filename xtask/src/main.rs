@@ -16,6 +16,7 @@ mod hardening;
 mod hosts;
 mod inlay;
 mod java;
+mod package;
 mod passes;
 mod profiles;
 mod qemu;
@@ -55,6 +56,8 @@ enum Task {
         /// The programs to take [default: all]
         names: Vec<String>,
     },
+    /// Package the last commit, and embed and install it from outside the checkout
+    Package,
     /// Run each fuzz target for a while
     Fuzz(fuzz::Options),
     /// Print the smallest IR that still fails as a file does
@@ -76,6 +79,7 @@ fn main() -> ExitCode {
         Task::Size { names } => size::run(&names),
         Task::Spec { dir } => check::spec(&dir),
         Task::Corpus { names } => check::corpus(&names),
+        Task::Package => package::run(),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Reduce { args } => fuzz::reduce(&args),
         Task::Bench(options) => bench::run(&options),

@@ -44,7 +44,10 @@ fn code_and_data(images: &Images, board: &Board) -> Result<u64> {
 
     let bytes = fs::read(program)?;
     let file = object::File::parse(&*bytes)?;
-    let is_loaded = |section: &object::Section<'_, '_>| matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_ALLOC));
+    let is_loaded = |section: &object::Section<'_, '_>| match section.flags() {
+        SectionFlags::Elf { sh_flags, .. } => sh_flags.contains(SHF_ALLOC),
+        _ => false,
+    };
     // Nothing unwinds, so a kernel's linker script discards these tables.
     let is_needed = |section: &object::Section<'_, '_>| section.name() != Ok(".eh_frame");
     Ok(file.sections().filter(is_loaded).filter(is_needed).map(|section| section.size()).sum())

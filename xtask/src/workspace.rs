@@ -30,11 +30,30 @@ pub fn target_dir() -> Result<PathBuf> {
     Ok(metadata()?["target_directory"].as_str().context("Cargo named no target folder")?.into())
 }
 
+/// The items of a list in Cargo's metadata.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A member of the workspace.
+pub struct Package {
+    pub name: String,
+    pub version: String,
+}
+
+/// The packages that may be published.
+pub fn published_packages() -> Result<Vec<Package>> {
+    let metadata = metadata()?;
+    let published = items(&metadata["packages"]).filter(|package| package["publish"].is_null());
+    let packages = published.map(|package| {
+        let [name, version] = ["name", "version"].map(|key| package[key].as_str());
+        Some(Package { name: name?.into(), version: version?.into() })
+    });
+    packages.collect::<Option<_>>().context("Cargo left out a name or a version")
+}
+
 /// The packages whose library can be `no_std`.
 pub fn no_std_packages() -> Result<Vec<String>> {
-    fn items(list: &Value) -> impl Iterator<Item = &Value> {
-        list.as_array().into_iter().flatten()
-    }
     let mut names = Vec::new();
     for package in items(&metadata()?["packages"]) {
         let library = items(&package["targets"])
