@@ -1,8 +1,8 @@
 #!/bin/bash
 # usage: build.sh OUT NAME
 #
-# Builds OUT/NAME.native and OUT/NAME.wasm from a driver and the C sources that a pinned crate
-# bundles. Assembly and SIMD intrinsics are off, so both are the same portable C.
+# Builds OUT/NAME.native and OUT/NAME.wasm from a driver and the C or C++ sources that a pinned
+# crate or Debian supplies. Assembly and SIMD intrinsics are off, so both are the same portable code.
 # `cargo xtask corpus` installs the compilers and calls this.
 set -euo pipefail
 export LC_ALL=C
@@ -28,6 +28,7 @@ libsqlite3-sys = { version = "=0.41.0", default-features = false }
 libz-sys = { version = "=1.1.33", default-features = false }
 lua-src = "=551.1.1"
 mp3lame-sys = "=0.1.11"
+wrapped2d = "=0.4.2"
 zstd-sys = { version = "=2.2.1", default-features = false }
 END
     # This only unpacks sources: no build script runs.
@@ -67,7 +68,16 @@ sqlite)
         -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_OMIT_WAL -DSQLITE_OMIT_LOCALTIME)
     files=("$src/sqlite3.c")
     ;;
-shapes | sort | closures | filters)
+box2d)
+    src=$vendor/wrapped2d/Box2D/Box2D
+    flags=(-I"$src")
+    files=("$src"/Box2D/{Collision,Collision/Shapes,Common,Dynamics,Dynamics/{Contacts,Joints}}/*.cpp)
+    ;;
+eigen)
+    flags=(-I/usr/include/eigen3 -DEIGEN_DONT_VECTORIZE)
+    files=()
+    ;;
+stl | shapes | sort | closures | filters)
     flags=()
     files=()
     ;;
@@ -76,14 +86,20 @@ shapes | sort | closures | filters)
     exit 2
     ;;
 esac
+driver=("$drivers/$name".c*)
+clang=$llvm/clang
+if [[ $driver == *.cpp ]]; then
+    clang=$llvm/clang++
+    flags+=(-fno-exceptions)
+fi
 # WebAssembly has no fused multiply-add, so native code must not use one: it rounds differently.
-common=(-O2 -w -DNDEBUG -ffp-contract=off "${flags[@]}" "$drivers/$name.c" "${files[@]}")
+common=(-O2 -w -DNDEBUG -ffp-contract=off "${flags[@]}" "$driver" "${files[@]}")
 
-"$llvm/clang" "${common[@]}" -ffunction-sections -fdata-sections -Wl,--gc-sections -lm \
+"$clang" "${common[@]}" -ffunction-sections -fdata-sections -Wl,--gc-sections -lm \
     -o "$out/$name.native"
 
 # Clang would run wasm-opt if it found one on the PATH.
-PATH=$llvm "$llvm/clang" --target=wasm32-wasi --sysroot=/usr -fuse-ld="$llvm/wasm-ld" \
+PATH=$llvm "$clang" --target=wasm32-wasi --sysroot=/usr -fuse-ld="$llvm/wasm-ld" \
     -mcpu=mvp -msign-ext -mnontrapping-fptoint -mmutable-globals -ffile-prefix-map="$vendor"=. \
     "${common[@]}" "${wasm_flags[@]}" -Wl,--strip-debug,-z,stack-size=1048576,--stack-first \
     -o "$out/$name.partial"

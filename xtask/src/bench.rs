@@ -37,7 +37,7 @@ pub struct Options {
     /// Measure only dispatch in the tutorial VM, which otherwise follows the whole corpus
     #[arg(long, conflicts_with = "programs")]
     dispatch: bool,
-    /// Programs of the corpus, or paths of other WASI commands [default: the whole corpus]
+    /// Programs of the corpus, `npm` for its large modules, or paths of other WASI commands [default: the whole corpus]
     #[arg(value_name = "NAME|FILE.wasm")]
     programs: Vec<String>,
 }
@@ -185,8 +185,13 @@ impl Engines<'_> {
             let stats = Stats::of(&self.inlay("compile", &program.wasm).read()?)?;
             self.cranelift("compile", &program.wasm).arg("--object").arg(&object).read()?;
             let peaks = peaks(&program.wasm)?;
-            self.inlay("run", &program.wasm).arg("--record").arg(self.profile(program)).read()?;
-            let profiled = Stats::of(&self.profiled("compile", program).read()?)?;
+            let profiled = program.runs.then(|| {
+                self.inlay("run", &program.wasm)
+                    .arg("--record")
+                    .arg(self.profile(program))
+                    .read()?;
+                Stats::of(&self.profiled("compile", program).read()?)?.number("code_bytes")
+            });
             let figures = |engine: usize, code_bytes| Figures {
                 code_bytes: Some(code_bytes),
                 peak_bytes: Some((peaks[engine] - floors[engine]).max(0.0)),
@@ -198,10 +203,8 @@ impl Engines<'_> {
                 name: program.name.clone(),
                 bytecode_bytes: stats.number("bytecode_bytes")?,
                 inlay: figures(0, stats.number("code_bytes")?),
-                profiled: Figures {
-                    code_bytes: Some(profiled.number("code_bytes")?),
-                    ..Figures::default()
-                },
+                profiled: Figures { code_bytes: profiled.transpose()?, ..Figures::default() },
+                two_threads: Figures::default(),
                 cranelift: figures(1, text_bytes(&object)?),
                 native: Figures { code_bytes: native_bytes, ..Figures::default() },
                 stages_ms: Vec::new(),
@@ -216,14 +219,23 @@ impl Engines<'_> {
             let printed = command.read()?;
             let stats = Stats::of(&printed)?;
             keep_least(&mut figures.compile_ms, stats.number("compile_ms")?);
-            keep_least(&mut figures.run_ms, stats.number("run_ms")?);
+            if program.runs {
+                keep_least(&mut figures.run_ms, stats.number("run_ms")?);
+            }
             Ok(printed.stdout)
         };
-        let inlay = time(self.inlay("run", &program.wasm), &mut row.inlay)?;
-        let cranelift = time(self.cranelift("run", &program.wasm), &mut row.cranelift)?;
+        let action = if program.runs { "run" } else { "compile" };
+        let inlay = time(self.inlay(action, &program.wasm), &mut row.inlay)?;
+        let cranelift = time(self.cranelift(action, &program.wasm), &mut row.cranelift)?;
         same_output(&program.name, ("Inlay", &inlay), ("Cranelift", &cranelift))?;
-        let profiled = time(self.profiled("run", program), &mut row.profiled)?;
-        same_output(&program.name, ("Inlay", &inlay), ("Inlay with a profile", &profiled))?;
+        let mut command = self.inlay(action, &program.wasm);
+        command.args(["--threads", "2"]);
+        let parallel = time(command, &mut row.two_threads)?;
+        same_output(&program.name, ("Inlay", &inlay), ("Inlay on two threads", &parallel))?;
+        if program.runs {
+            let profiled = time(self.profiled("run", program), &mut row.profiled)?;
+            same_output(&program.name, ("Inlay", &inlay), ("Inlay with a profile", &profiled))?;
+        }
         if program.native().exists() {
             let start = Instant::now();
             let native = Command::new(program.native()).read()?.stdout;

@@ -154,6 +154,7 @@ pub fn spec(dir: &Path) -> Result<()> {
 /// `cargo xtask corpus`.
 pub fn corpus(names: &[String]) -> Result<()> {
     let programs = corpus::programs(names)?;
+    ensure!(programs.iter().all(|program| program.runs), "npm's modules have no checksums");
     let expected = programs.iter().map(|program| Ok(Command::new(program.native()).read()?.stdout));
     let expected = expected.collect::<Result<Vec<_>>>()?;
     let checksums = |inlay: &Inlay, bounds: &str, options: &str| {

@@ -183,6 +183,8 @@ fn build_library(private: &Path, triple: &str) -> Result<()> {
     fs::write(scratch.join("lib.rs"), "#![no_std]")?;
     let parts: &[_] = if triple.contains("-linux-") {
         &["-Zbuild-std=std,panic_abort,panic_unwind,test,proc_macro"]
+    } else if triple.starts_with("wasm") {
+        &["-Zbuild-std=std,panic_abort"]
     } else {
         &["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"]
     };

@@ -21,6 +21,8 @@ pub struct Row {
     pub inlay: Figures,
     /// Inlay, from a profile of the same run.
     pub profiled: Figures,
+    /// Inlay, compiling on two threads.
+    pub two_threads: Figures,
     pub cranelift: Figures,
     pub native: Figures,
     pub stages_ms: Vec<(String, f64)>,
@@ -115,7 +117,9 @@ fn unprofiled(rows: &[Row]) -> String {
     let [inlay, peer, _] = engines(|figures| figures.compile_ms, 1.0);
     let pace = |row: &Row| Some(row.inlay.compile_ms? * 1e6 / row.bytecode_bytes);
     let pace = Column::new("Inlay, ns a byte", rows, pace);
-    text += &table("Compile time, ms", rows, &[&inlay, &peer, &peer.over(&inlay), &pace]);
+    let two = Column::new("two threads", rows, |row| row.two_threads.compile_ms);
+    let columns = [&inlay, &peer, &peer.over(&inlay), &pace, &two, &inlay.over(&two)];
+    text += &table("Compile time, ms", rows, &columns);
 
     for (title, [inlay, peer, native]) in [
         ("Run time, ms", engines(|figures| figures.run_ms, 1.0)),
@@ -141,8 +145,13 @@ impl AsRef<str> for Row {
     }
 }
 
-/// One table, with a line for each name in `rows`.
+/// One table, with a line for each name in `rows`, and without the columns that have no figure.
 pub fn table(title: &str, rows: &[impl AsRef<str>], columns: &[&Column]) -> String {
+    let is_measured = |column: &&&Column| column.values.iter().any(Option::is_some);
+    let columns: Vec<_> = columns.iter().filter(is_measured).collect();
+    if columns.is_empty() {
+        return String::new();
+    }
     let names = rows.iter().map(|row| row.as_ref().replace('|', "\\|"));
     let names = once(title.into()).chain(names).chain(["geometric mean".into()]).collect();
     let has_mean = columns.iter().any(|column| column.is_ratio);

@@ -21,7 +21,7 @@ static inline void sum_u64(uint64_t v) {
 }
 
 static inline void sum(const void *p, size_t n) {
-    const unsigned char *b = p;
+    const unsigned char *b = (const unsigned char *)p;
     uint64_t v;
     for (; n >= 8; n -= 8, b += 8) {
         memcpy(&v, b, 8);
@@ -47,7 +47,7 @@ static inline int done(const char *name) {
 /* Words with a skewed distribution, numbers and line breaks. */
 static inline unsigned char *make_text(size_t n) {
     static char words[4096][12];
-    unsigned char *b = malloc(n + 32);
+    unsigned char *b = (unsigned char *)malloc(n + 32);
     size_t o = 0;
     CHECK(b);
     for (int i = 0; i < 4096; i++) {
