@@ -157,6 +157,9 @@ pub struct EngineOptions {
     /// Stop a WebAssembly program after this many calls and trips round loops
     #[arg(long, value_name = "N")]
     pub fuel: Option<u64>,
+    /// Compile a WebAssembly module on up to this many threads
+    #[arg(long, value_name = "N", default_value = "1")]
+    threads: std::num::NonZeroUsize,
     #[command(flatten)]
     pub harden: crate::harden::HardenOptions,
     /// The optional instructions to use [default: host, or baseline for another target]
@@ -191,6 +194,7 @@ impl EngineOptions {
             Some(BoundsOption::Guard) | None => Bounds::Guard,
         };
         config.fuel = self.fuel;
+        config.threads = self.threads.get();
         config.target = self.host();
         config.interpret = self.interpret;
         config.self_check = self.check;

@@ -58,7 +58,7 @@ pub enum Callee {
 ///
 /// Selection turns IR into `Op`s on virtual registers, and encoding turns those into bytes once they
 /// have real ones. Every operation that yields an `i32` must leave zeros above it.
-pub trait Target: Relocate + Copy {
+pub trait Target: Relocate + Copy + Send + Sync {
     /// A selected operation, without its register operands.
     type Op: Copy + Debug;
     /// Something that a branch can test.

@@ -57,6 +57,10 @@ pub struct Config {
     pub fuel: Option<u64>,
     /// The bounds on each function.
     pub limits: Limits,
+    /// The most threads that compile one module, the caller's included. The code is the same from
+    /// any number. The default is 1, which is also all that are used without the `std` feature, or
+    /// with an observer, logger or policy in the [`Options`](crate::Options).
+    pub threads: usize,
 }
 
 impl Default for Config {
@@ -73,6 +77,7 @@ impl Default for Config {
             max_table_elements: 1 << 24,
             fuel: None,
             limits: Limits::default(),
+            threads: 1,
         }
     }
 }

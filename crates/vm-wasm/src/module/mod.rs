@@ -1,5 +1,6 @@
 //! Compiled modules.
 
+mod assemble;
 pub mod info;
 pub mod layout;
 pub mod methods;
@@ -23,9 +24,9 @@ use inlay_jit::{
     Chunk, CodeMemory, CodeSpace, Function, Image, MemoryError, SourcePos, Symbol, TrapCode,
 };
 
+use self::assemble::Assembler;
 use self::info::ModuleInfo;
 pub use self::options::{Logger, Observer, Options, WasmPolicy};
-use self::output::Assembler;
 pub use self::output::{compile, inspect, translate};
 use self::sources::ModuleSources;
 pub use self::sources::Source;
@@ -51,9 +52,8 @@ pub struct Stats {
 
 impl Stats {
     fn new(info: &ModuleInfo, code: &sections::Bodies<'_>, code_bytes: usize) -> Self {
-        let bytecode_bytes = code.bodies.iter().map(|body| body.as_bytes().len()).sum();
         let inlined = info.inline_tables.values().map(|table| table.methods().len() - 1).sum();
-        Self { functions: code.bodies.len(), bytecode_bytes, code_bytes, inlined }
+        Self { functions: code.bodies.len(), bytecode_bytes: code.bytes(), code_bytes, inlined }
     }
 }
 
@@ -139,9 +139,15 @@ impl Module {
             let mut assembler = Assembler::new(config.target, config, &mut options);
             translate_module(&mut info, &bodies, config, &mut options, &mut assembler)?;
             let (functions, offsets) =
-                (assembler.take_kept(&info)?, core::mem::take(&mut assembler.offsets));
-            let code =
-                Code::install(engine, &info, &mut assembler.image, offsets, &functions, &options)?;
+                (assembler.take_kept(&info)?, core::mem::take(&mut assembler.units.offsets));
+            let code = Code::install(
+                engine,
+                &info,
+                &mut assembler.units.image,
+                offsets,
+                &functions,
+                &options,
+            )?;
             assembler.report("link");
             code
         };

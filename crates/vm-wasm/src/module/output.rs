@@ -1,122 +1,36 @@
-//! What becomes of translated functions: machine code, or IR to keep.
+//! Compiling a module without running it: to machine code, or to IR to keep.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use inlay_jit::debug::{Compiled, Sources};
-use inlay_jit::ic::MethodId;
 use inlay_jit::inline::{Log, Names};
-use inlay_jit::{
-    Builder, Code, Compiler, Function, Image, InstallError, OutOfMemory, Symbol, Target,
-};
+use inlay_jit::{Builder, Function, InstallError, Symbol, Target};
 
+use super::assemble::Assembler;
 use super::info::ModuleInfo;
 use super::sources::ModuleSources;
-use super::{Observer, Options, Stats, sections};
+use super::{Options, Stats, sections};
 use crate::store::Builtin;
-use crate::translate::{Output, translate_module};
+use crate::translate::{Output, Sink, failed, translate_module};
 use crate::{Config, Error, Result};
 
-/// Compiles each function into one image.
-pub struct Assembler<'a, T: Target> {
-    compiler: Box<Compiler<T>>,
-    config: &'a Config,
-    observer: Option<Observer<'a>>,
-    pub image: Image,
-    /// Where each unit starts in the image.
-    pub offsets: Vec<u32>,
-    /// A copy of each unit, if a tool wants them.
-    kept: Option<Vec<Compiled>>,
-}
-
-impl<'a, T: Target> Assembler<'a, T> {
-    // Kept apart so that the compiler, which passes through this frame, leaves the stack again.
-    #[inline(never)]
-    pub fn new<'o: 'a>(target: T, config: &'a Config, options: &mut Options<'o>) -> Self {
-        let observer = options.observer.take().map(|observer| observer as Observer<'_>);
-        let compiler = Box::new(Compiler::new(target));
-        let (image, kept) = (Image::new(), options.debugger.map(|_| Vec::new()));
-        Self { compiler, config, observer, image, offsets: Vec::new(), kept }
-    }
-
-    /// The copies, each with its method and what its source positions stand for.
-    pub fn take_kept(&mut self, info: &ModuleInfo) -> Result<Vec<Compiled>, InstallError> {
-        let (mut kept, defined) = (
-            self.kept.take().unwrap_or_default(),
-            info.imported_functions..info.functions.len() as u32,
-        );
-        for (unit, function) in (0..).zip(&mut kept).filter(|it| defined.contains(&it.0)) {
-            function.method = Some(MethodId(unit));
-            function.inlined =
-                info.inline_tables.get(&unit).map(|it| it.try_clone()).transpose()?;
-        }
-        Ok(kept)
-    }
-
-    pub fn report(&mut self, stage: &'static str) {
-        if let Some(observer) = &mut self.observer {
-            observer(stage);
-        }
-    }
-}
-
-impl<T: Target> Output for Assembler<'_, T> {
-    fn add(&mut self, symbol: Symbol, builder: &mut Builder) -> Result<()> {
-        let index = self.offsets.len() as u32;
-        let failed = |cause| Error::Compile { function: index, cause };
-        let function = builder.finish().map_err(failed)?;
-        self.report("translate");
-        let mut settings = self.config.settings(function);
-        [settings.positions, settings.unwind] = [self.kept.is_some(); 2];
-        let code = match &mut self.observer {
-            None => self.compiler.compile(function, &settings),
-            Some(observer) => {
-                self.compiler.compile_observed(function, &settings, &mut |s| observer(s.name()))
-            }
-        };
-        let code = code.map_err(failed)?;
-        self.offsets.push(self.image.append(symbol, code)?);
-        if let Some(kept) = &mut self.kept {
-            copy_to(kept, symbol, code, builder).map_err(InstallError::from)?;
-        }
-        self.report("link");
-        Ok(())
-    }
-
-    fn clear(&mut self) {
-        self.image.clear();
-        self.offsets.clear();
-        self.kept.iter_mut().for_each(Vec::clear);
-    }
-}
-
-#[inline(never)]
-fn copy_to(
-    kept: &mut Vec<Compiled>,
-    symbol: Symbol,
-    code: &Code,
-    builder: &Builder,
-) -> Result<(), OutOfMemory> {
-    let mut copy = Compiled::new(symbol, code.try_clone()?);
-    copy.add_passes(builder.snapshots())?;
-    kept.push(copy);
-    Ok(())
-}
-
-impl Output for Vec<Function> {
-    fn add(&mut self, _: Symbol, builder: &mut Builder) -> Result<()> {
-        builder.finish().map_err(|cause| Error::Compile { function: self.len() as u32, cause })?;
+impl Sink for Vec<Function> {
+    fn add(&mut self, unit: u32, _: Symbol, builder: &mut Builder) -> Result<()> {
+        builder.finish().map_err(failed(unit))?;
         self.push(builder.take());
         Ok(())
     }
+}
 
+impl Output for Vec<Function> {
     fn clear(&mut self) {
         self.truncate(0);
     }
 }
 
 /// Validates and compiles a module for any target, to an image that is ready to link, and reports
-/// its size. Of `config`, only `bounds`, `fuel`, `limits` and `self_check` apply.
+/// its size. Of `config`, only `bounds`, `fuel`, `limits`, `passes`, `self_check` and `threads` apply.
 pub fn compile<T: Target>(
     binary: &[u8],
     target: T,
@@ -127,7 +41,7 @@ pub fn compile<T: Target>(
     let config = &config.for_target(&target);
     let mut assembler = Assembler::new(target, config, &mut options);
     translate_module(&mut info, &code, config, &mut options, &mut assembler)?;
-    Ok(Stats::new(&info, &code, assembler.image.len()))
+    Ok(Stats::new(&info, &code, assembler.units.image.len()))
 }
 
 /// As [`compile`], but gives each function with its source positions and unwind notes, and their
@@ -168,7 +82,7 @@ pub fn keep<T: Target>(
     let (mut info, code) = sections::read(binary)?;
     let config = &config.for_target(&target);
     let mut assembler = Assembler::new(target, config, &mut options);
-    assembler.kept = Some(Vec::new());
+    assembler.keep_copies();
     translate_module(&mut info, &code, config, &mut options, &mut assembler)?;
     let functions = assembler.take_kept(&info)?;
     Ok((info, functions))

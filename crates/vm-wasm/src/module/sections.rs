@@ -25,6 +25,12 @@ pub struct Bodies<'a> {
     pub resources: Option<ValidatorResources>,
 }
 
+impl Bodies<'_> {
+    pub fn bytes(&self) -> usize {
+        self.bodies.iter().map(|body| body.as_bytes().len()).sum()
+    }
+}
+
 #[inline(never)]
 pub fn read(binary: &[u8]) -> Result<(Box<ModuleInfo>, Bodies<'_>)> {
     if u32::try_from(binary.len()).is_err() {

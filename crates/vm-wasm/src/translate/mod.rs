@@ -15,6 +15,8 @@ mod counts;
 mod inline;
 mod memory;
 mod objects;
+#[cfg(feature = "std")]
+mod parallel;
 mod stubs;
 mod untrusted;
 mod visit;
@@ -27,7 +29,7 @@ use core::mem::take;
 
 use inlay_jit::ic::{Counters, MethodId, MethodProfile};
 use inlay_jit::inline::{InlineTable, Log};
-use inlay_jit::{Builder, Label, Limit, Limits, Passes, Symbol, Type, Value, Var};
+use inlay_jit::{Builder, Label, Limit, Passes, Symbol, Type, Value, Var};
 use wasmparser::{
     BinaryReader, FuncToValidate, FuncValidator, FuncValidatorAllocations, ValidatorResources,
 };
@@ -43,13 +45,23 @@ use crate::{Config, Error, Options, Result, ValType};
 
 type Validator<'a> = FuncValidator<&'a ValidatorResources>;
 
-/// Takes each unit of code in order: the functions by index, then the entries.
-pub trait Output {
+/// Takes units of code: the functions by index, then the entries.
+pub trait Sink {
     /// Finishes the function that is in `builder`.
-    fn add(&mut self, symbol: Symbol, builder: &mut Builder) -> Result<()>;
+    fn add(&mut self, unit: u32, symbol: Symbol, builder: &mut Builder) -> Result<()>;
+}
 
+/// Takes all of a module's units, in order.
+pub trait Output: Sink {
     /// Forgets every function so far.
     fn clear(&mut self);
+
+    /// Runs `work` on up to this many threads, whose sinks take the next units in any order.
+    /// Returns false if it has no such sinks.
+    #[cfg(feature = "std")]
+    fn share(&mut self, _threads: usize, _work: &(dyn Fn(&mut dyn Sink) + Sync)) -> bool {
+        false
+    }
 }
 
 /// A hope that turned out false.
@@ -59,13 +71,32 @@ enum Discovery {
     TailCallLeaves,
 }
 
+/// What ends an attempt at a module early.
+enum Stop {
+    Failed(Error),
+    Found(Discovery),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
 /// What an attempt at a module found out.
 #[derive(Default)]
 struct Findings {
-    /// The types that have entries.
-    entries: Vec<u32>,
+    /// For each type, whether the host may get to call a function that has it.
+    escapes: Vec<bool>,
     inline_tables: BTreeMap<u32, InlineTable>,
     logs: Vec<Log>,
+}
+
+impl Findings {
+    /// The types that have entries.
+    fn entries(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.escapes).filter(|ty| *ty.1).map(|ty| ty.0)
+    }
 }
 
 /// Translates every function, and completes `info` with what that reveals.
@@ -79,17 +110,23 @@ pub fn translate_module(
     if options.record {
         info.counters = methods::counters(info, &code.bodies)?;
     }
-    let mut passes = if config.interpret { Passes::NONE } else { config.passes() };
-    passes.log_loops = options.logger.is_some();
     let findings = loop {
-        match Translator::new(info, code, config, passes).module(options, output)? {
-            Ok(findings) => break findings,
-            Err(Discovery::TableIsTouched) => info.fixed_table = None,
-            Err(Discovery::TailCallLeaves) => info.tail_calls_leave = true,
+        let mut translator = Translator::new(info, code, config, options.logger.is_some());
+        match translator.module(options, output) {
+            Ok(()) => break translator.findings,
+            Err(Stop::Failed(error)) => return Err(error),
+            Err(Stop::Found(discovery)) => {
+                drop(translator);
+                match discovery {
+                    Discovery::TableIsTouched => info.fixed_table = None,
+                    Discovery::TailCallLeaves => info.tail_calls_leave = true,
+                }
+            }
         }
         output.clear();
     };
-    (info.entries, info.inline_tables) = (findings.entries, findings.inline_tables);
+    info.entries = findings.entries().collect();
+    info.inline_tables = findings.inline_tables;
     if let Some(logger) = &mut options.logger {
         let names: BTreeMap<_, _> = info.function_names().collect();
         let name = |MethodId(function), out: &mut dyn Write| match names.get(&function) {
@@ -102,7 +139,7 @@ pub fn translate_module(
 }
 
 /// Blames a function for the compiler's error.
-fn failed(function: u32) -> impl Fn(inlay_jit::Error) -> Error {
+pub fn failed(function: u32) -> impl Fn(inlay_jit::Error) -> Error {
     move |cause| Error::Compile { function, cause }
 }
 
@@ -128,6 +165,7 @@ struct Translator<'m> {
     b: Builder,
     info: &'m ModuleInfo,
     code: &'m Bodies<'m>,
+    config: &'m Config,
     scope: Scope<'m>,
     /// The call at which reading has paused.
     paused: Option<Call>,
@@ -154,10 +192,8 @@ struct Translator<'m> {
     /// they and its stack may.
     passed: usize,
     max_passed: u32,
-    limits: &'m Limits,
     cases: Vec<Label>,
-    /// For each type, whether the host may get to call a function that has it.
-    escapes: Vec<bool>,
+    findings: Findings,
     /// Whether the fixed table holds an imported function.
     table_has_imports: bool,
     discovery: Option<Discovery>,
@@ -171,13 +207,14 @@ impl<'m> Translator<'m> {
         info: &'m ModuleInfo,
         code: &'m Bodies<'m>,
         config: &'m Config,
-        passes: Passes,
+        is_logged: bool,
     ) -> Box<Self> {
         let mut table = info.fixed_table.iter().flatten().flatten();
         let mut translator = Box::new(Self {
             b: Builder::with_limits(config.limits),
             info,
             code,
+            config,
             scope: Scope::default(),
             paused: None,
             interpreted: config.interpret,
@@ -194,68 +231,90 @@ impl<'m> Translator<'m> {
             serial: 0,
             passed: 0,
             max_passed: config.limits.max(Limit::Operands),
-            limits: &config.limits,
             cases: Vec::new(),
-            escapes: alloc::vec![false; info.types.len()],
+            findings: Findings {
+                escapes: alloc::vec![false; info.types.len()],
+                ..Findings::default()
+            },
             table_has_imports: table.any(|&function| function < info.imported_functions),
             discovery: None,
             allocations: FuncValidatorAllocations::default(),
         });
+        let mut passes = if config.interpret { Passes::NONE } else { config.passes() };
+        passes.log_loops = is_logged;
         translator.b.set_passes(passes);
         translator
     }
 
-    /// Translates the module, unless it must start again.
-    fn module(
-        &mut self,
-        options: &'m Options<'_>,
-        output: &mut dyn Output,
-    ) -> Result<Result<Findings, Discovery>> {
-        let (info, mut findings) = (self.info, Findings::default());
+    fn module(&mut self, options: &'m Options<'_>, output: &mut dyn Output) -> Result<(), Stop> {
+        let info = self.info;
         for index in 0..info.imported_functions {
             self.import_thunk(index);
-            output.add(info.symbol(index), &mut self.b)?;
+            self.add(index, output)?;
         }
-        let mut guide = Guide::new(info, &self.code.bodies, options, *self.limits);
-        for index in (info.imported_functions..).take(self.code.bodies.len()) {
-            if let Some(guide) = &mut guide
-                && (options.record || options.logger.is_some() || guide.ran(index))
-            {
-                self.add_guided(index, guide, output)?;
-                if guide.inliner.table().methods().len() > 1 {
-                    let table = guide.inliner.table().try_clone();
-                    findings
-                        .inline_tables
-                        .insert(index, table.map_err(|e| failed(index)(e.into()))?);
-                }
-                if options.logger.is_some() {
-                    guide
-                        .inliner
-                        .log_loops(self.b.loop_log())
-                        .map_err(|e| failed(index)(e.into()))?;
-                    findings.logs.push(guide.inliner.take_log());
-                }
-            } else {
-                self.function(index)?;
-                self.add(index, output)?;
-            }
-            if let Some(discovery) = self.discovery {
-                return Ok(Err(discovery));
-            }
-        }
+        self.bodies(options, output)?;
         info.escaping_functions().for_each(|function| self.escape(function));
-        findings.entries = (0..).zip(&self.escapes).filter(|e| *e.1).map(|e| e.0).collect();
-        for (unit, &ty) in (info.functions.len() as u32..).zip(&findings.entries) {
+        for (unit, ty) in
+            (info.functions.len() as u32..).zip(Vec::from_iter(self.findings.entries()))
+        {
             self.entry(&info.types[ty as usize]);
-            output.add(info.symbol(unit), &mut self.b)?;
+            self.add(unit, output)?;
         }
-        Ok(Ok(findings))
+        Ok(())
     }
 
-    /// Passes on the function that is in the builder, unless it rests on a false hope.
-    fn add(&mut self, index: u32, output: &mut dyn Output) -> Result<()> {
+    fn bodies(&mut self, options: &'m Options<'_>, output: &mut dyn Output) -> Result<(), Stop> {
+        #[cfg(feature = "std")]
+        if let Some(outcome) = self.bodies_in_parallel(options, output) {
+            return outcome;
+        }
+        let mut guide = Guide::new(self.info, &self.code.bodies, options, self.config.limits);
+        (self.info.imported_functions..self.info.functions.len() as u32)
+            .try_for_each(|index| self.body(index, &mut guide, options, output))
+    }
+
+    /// Translates one defined function.
+    #[inline(always)]
+    fn body(
+        &mut self,
+        index: u32,
+        guide: &mut Option<Box<Guide<'m>>>,
+        options: &Options<'_>,
+        output: &mut dyn Sink,
+    ) -> Result<(), Stop> {
+        if let Some(guide) = guide
+            && (options.record || options.logger.is_some() || guide.ran(index))
+        {
+            self.add_guided(index, guide, output)?;
+            self.keep_decisions(index, guide, options.logger.is_some()).map_err(failed(index))?;
+        } else {
+            self.function(index)?;
+            self.add(index, output)?;
+        }
+        self.discovery.map_or(Ok(()), |discovery| Err(Stop::Found(discovery)))
+    }
+
+    #[inline(never)]
+    fn keep_decisions(
+        &mut self,
+        index: u32,
+        guide: &mut Guide<'_>,
+        logs: bool,
+    ) -> inlay_jit::Result<()> {
+        if guide.inliner.table().methods().len() > 1 {
+            self.findings.inline_tables.insert(index, guide.inliner.table().try_clone()?);
+        }
+        if logs {
+            guide.inliner.log_loops(self.b.loop_log())?;
+            self.findings.logs.push(guide.inliner.take_log());
+        }
+        Ok(())
+    }
+
+    /// Passes on the unit that is in the builder, unless it rests on a false hope.
+    fn add(&mut self, unit: u32, output: &mut dyn Sink) -> Result<()> {
         match self.discovery {
-            None => output.add(self.info.symbol(index), &mut self.b),
+            None => output.add(unit, self.info.symbol(unit), &mut self.b),
             Some(_) => Ok(()),
         }
     }
@@ -265,7 +324,7 @@ impl<'m> Translator<'m> {
         &mut self,
         index: u32,
         guide: &mut Guide<'m>,
-        output: &mut dyn Output,
+        output: &mut dyn Sink,
     ) -> Result<()> {
         guide.plan(index).map_err(failed(index))?;
         loop {
@@ -304,7 +363,10 @@ impl<'m> Translator<'m> {
         let body = &self.code.bodies[(index - self.info.imported_functions) as usize];
         let mut reader = body.get_binary_reader();
         validator.read_locals(&mut reader)?;
-        self.limits.check(Limit::Locals, validator.len_locals() as usize).map_err(failed(index))?;
+        self.config
+            .limits
+            .check(Limit::Locals, validator.len_locals() as usize)
+            .map_err(failed(index))?;
         Ok((reader, validator))
     }
 
@@ -342,7 +404,7 @@ impl<'m> Translator<'m> {
     }
 
     fn escape(&mut self, function: u32) {
-        self.escapes[self.info.type_of(function).canonical as usize] = true;
+        self.findings.escapes[self.info.type_of(function).canonical as usize] = true;
     }
 
     /// Validation has shown that the operand is there. If not, the builder would say so.
