@@ -15,11 +15,16 @@ use crate::workspace;
 
 pub const SCALA: &str = "/usr/share/java/scala-library.jar";
 /// The libraries that the benchmark's programs use, with their Debian packages.
-const JARS: [(&str, &str); 4] = [
+const JARS: [(&str, &str); 9] = [
     (SCALA, "scala-library"),
     ("/usr/share/java/jzlib.jar", "libjzlib-java"),
     ("/usr/share/java/commons-math3.jar", "libcommons-math3-java"),
     ("/usr/share/java/guava.jar", "libguava-java"),
+    ("/usr/share/java/asm-all.jar", "libasm-java"),
+    ("/usr/share/java/commons-codec.jar", "libcommons-codec-java"),
+    ("/usr/share/java/commons-compress.jar", "libcommons-compress-java"),
+    ("/usr/share/java/jackson-core.jar", "libjackson2-core-java"),
+    ("/usr/share/java/jsoup.jar", "libjsoup-java"),
 ];
 /// The programs that show one case each, and stay out of the mean.
 const CASES: [&str; 3] = ["FourReceivers", "SharedLoop", "SharedLoopOfLiterals"];
