@@ -44,6 +44,8 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Other {
+    /// Measure the size of AArch64 code and count its instructions, beside Cranelift's
+    Aarch64(crate::aarch64::Options),
     /// Measure the builder and the C API on small functions, beside Cranelift's builder
     Builder(crate::builder::Options),
     /// Measure the Java VM beside HotSpot's two compilers
@@ -66,6 +68,7 @@ enum Other {
 /// `cargo xtask bench`.
 pub fn run(options: &Options) -> Result<()> {
     match &options.other {
+        Some(Other::Aarch64(options)) => return crate::aarch64::bench(options),
         Some(Other::Builder(options)) => return crate::builder::bench(options),
         Some(Other::Java(options)) => return crate::java::bench(options),
         Some(Other::Profiles(options)) => return crate::profiles::bench(options),
@@ -81,9 +84,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let programs = corpus::programs(&options.programs)?;
     shell::require(&[(GNU_TIME, "time")])?;
-    let python = install_wasmtime()?;
-    let version = "import importlib.metadata as m; print(m.version('wasmtime'), end='')";
-    let version = Command::new(&python).args(["-c", version]).read()?.stdout;
+    let (python, version) = install_wasmtime()?;
     let inlay = Inlay::release()?;
     let scratch = workspace::target_dir()?.join("bench");
     fs::create_dir_all(&scratch)?;
@@ -116,8 +117,9 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Brings Wasmtime up to date in a Python environment of its own, and returns the interpreter.
-fn install_wasmtime() -> Result<PathBuf> {
+/// Brings Wasmtime up to date in a Python environment of its own, and returns the interpreter
+/// and the version.
+pub fn install_wasmtime() -> Result<(PathBuf, String)> {
     let dir = shell::cache("wasmtime")?;
     let _lock = shell::lock(&dir)?;
     let python = dir.join("bin/python");
@@ -134,7 +136,9 @@ fn install_wasmtime() -> Result<PathBuf> {
         Command::new("python3").args(["-m", "venv", "--clear"]).arg(&dir).run()?;
     }
     pip().args(["install", "--upgrade", "wasmtime"]).run()?;
-    Ok(python)
+    let version = "import importlib.metadata as m; print(m.version('wasmtime'), end='')";
+    let version = Command::new(&python).args(["-c", version]).read()?.stdout;
+    Ok((python, version))
 }
 
 struct Engines<'a> {
@@ -267,7 +271,7 @@ fn peak_bytes(command: &Command) -> Result<f64> {
 }
 
 /// The size of an ELF file's `.text`, without the zeros that pad it to a page.
-fn text_bytes(path: &Path) -> Result<f64> {
+pub fn text_bytes(path: &Path) -> Result<f64> {
     let read = || -> Result<_> {
         let bytes = fs::read(path)?;
         let file = object::File::parse(&*bytes)?;

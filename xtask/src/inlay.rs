@@ -38,9 +38,21 @@ impl Inlay {
         announce("building inlay for both architectures");
         cargo(BUILD_AS_TESTED).run()?;
         cross.cargo(BUILD_AS_TESTED, EMULATED.triple)?.args(["--exclude", "xtask"]).run()?;
+        Ok([Self::native("debug")?, Self::emulated(&cross)])
+    }
+
+    /// A build with debug assertions for the other architecture alone.
+    pub fn for_emulation() -> Result<Self> {
+        let cross = Cross::prepare(&[EMULATED.triple])?;
+        announce(format!("building inlay for {}", EMULATED.name));
+        cross.cargo(BUILD, EMULATED.triple)?.run()?;
+        Ok(Self::emulated(&cross))
+    }
+
+    fn emulated(cross: &Cross) -> Self {
         let mut words = Vec::from(EMULATED.runner().map(OsString::from));
         words.push(cross.target_dir.join(EMULATED.triple).join("debug/inlay").into());
-        Ok([Self::native("debug")?, Self { arch: EMULATED.name, words }])
+        Self { arch: EMULATED.name, words }
     }
 
     fn native(profile: &str) -> Result<Self> {
