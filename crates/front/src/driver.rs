@@ -49,12 +49,8 @@ impl Parse<'_> {
                 if self.depth == depth {
                     self.end_instruction()?;
                 }
-            } else if !self.frame().instructions.is_empty() && self.b.is_reachable() {
-                self.mark_position();
-                vm.translate(self, self.site()).map_err(refused)?;
-                if !self.frame().dispatch.is_pending {
-                    self.end_instruction()?;
-                }
+            } else if self.has_instruction() {
+                self.translate_run(vm)?;
             } else if !self.next_block(vm)? {
                 let Some(caller) = self.depth.checked_sub(1) else { break };
                 self.depth = caller;
@@ -62,6 +58,27 @@ impl Parse<'_> {
         }
         self.throw_uncaught(vm);
         Ok(self.status()?)
+    }
+
+    #[inline]
+    fn has_instruction(&self) -> bool {
+        !self.frame().instructions.is_empty() && self.b.is_reachable()
+    }
+
+    /// Translates instructions up to the end of the block, or to one that makes a call.
+    #[inline]
+    fn translate_run(&mut self, vm: &mut dyn Bytecode) -> Result<()> {
+        loop {
+            self.mark_position();
+            vm.translate(self, self.site()).map_err(refused)?;
+            if self.frame().dispatch.is_pending {
+                return Ok(());
+            }
+            self.end_instruction()?;
+            if !self.has_instruction() {
+                return Ok(());
+            }
+        }
     }
 
     #[inline]
@@ -82,7 +99,7 @@ impl Parse<'_> {
             self.s.frames.push(Frame::default())?;
         }
         let frame = &mut self.s.frames[depth];
-        frame.method = method;
+        (frame.method, frame.pos) = (method, start.unwrap_or(0));
         if self.s.analyses.exchange(frame, start.is_none().then_some(method))? {
             // It counts again, so that the outcome does not depend on what was kept.
             self.work.spend(frame.cost)?;
@@ -95,12 +112,16 @@ impl Parse<'_> {
         let outlined = vm.outline(method, &mut frame.outline);
         self.work.add(frame.outline.steps());
         outlined.map_err(refused)?;
-        if frame.outline.instructions.last().is_some_and(|last| last.pos >= vm.info(method).size) {
+        if let Some(last) = frame.outline.instructions.last()
+            && last.pos >= vm.info(method).size
+        {
+            frame.pos = last.pos;
             return Err(refused(Refusal(
                 "an instruction's position is not below the method's size",
             )));
         }
-        frame.analyse(start, &self.limits, &mut self.work)?;
+        let analysed = frame.analyse(start, &self.limits, &mut self.work);
+        analysed.inspect_err(|_| frame.pos = frame.outline.blamed.unwrap_or(frame.pos))?;
         self.work.spend(0)?;
         (frame.analysed, frame.cost) =
             (start.is_none().then_some(method), self.work.done() - before);

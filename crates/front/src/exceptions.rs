@@ -1,16 +1,15 @@
-//! Real calls, and the way from a throw to its handler.
+//! The way from a throw to its handler.
 //!
 //! A block that has handlers gets one cold landing, after its last instruction. That tries them in
 //! order, and passes on what is left to the nearest frame around it that has any. So an exception that
 //! stays within the inlined frames is just a few branches.
 
 use inlay_base::{Result, Span};
-use inlay_ic::DispatchCache;
-use inlay_ir::{AliasClass, CallConv, Resume, Signature, TrapCode, Type, Value};
-use inlay_opt::{Builder, CallOptions, Callee, Label, Values};
+use inlay_ir::{Resume, TrapCode, Type, Value};
+use inlay_opt::{Builder, Label};
 
 use crate::frame::Frame;
-use crate::{Bytecode, Parse, emit};
+use crate::{Bytecode, Parse};
 
 fn cold_label(b: &mut Builder, label: &mut Label) -> Label {
     if *label == Label::NONE {
@@ -21,44 +20,6 @@ fn cold_label(b: &mut Builder, label: &mut Label) -> Label {
 }
 
 impl Parse<'_> {
-    /// Calls compiled code or a runtime stub, which may throw, write any memory and invalidate this
-    /// code.
-    pub fn call_code(
-        &mut self,
-        callee: impl Into<Callee>,
-        signature: Signature<'_>,
-        args: &[Value],
-    ) -> Values {
-        let results = self.call_helper(callee, signature, args, Some(AliasClass::ANY));
-        self.may_invalidate();
-        results
-    }
-
-    /// Calls something that may throw, but that breaks no assumption, such as an allocator's slow
-    /// path. It writes only the memory in `writes`.
-    pub fn call_helper(
-        &mut self,
-        callee: impl Into<Callee>,
-        signature: Signature<'_>,
-        args: &[Value],
-        writes: Option<AliasClass>,
-    ) -> Values {
-        let can_throw = signature.conv != CallConv::C && self.b.is_reachable();
-        let handler = can_throw.then(|| self.edge_to_handlers(|frame| &mut frame.raised)).flatten();
-        self.b.call_with(callee, signature, args, CallOptions { handler, writes })
-    }
-
-    /// The address to call for a receiver of class `class`, through a cache that is held in data.
-    /// `miss` writes the cold code that asks the VM for it instead, and the VM then fills the cache.
-    pub fn dispatch(
-        &mut self,
-        cache: &DispatchCache<'_>,
-        class: Value,
-        miss: impl FnOnce(&mut Self) -> Value,
-    ) -> Value {
-        emit::dispatch(self, |p| p.b, cache, class, miss)
-    }
-
     /// Throws `exception` from the current instruction.
     pub fn throw(&mut self, exception: Value) {
         if !self.b.is_reachable() {
@@ -74,7 +35,10 @@ impl Parse<'_> {
     }
 
     /// One of the labels of the innermost frame whose current block has handlers.
-    fn edge_to_handlers(&mut self, which: fn(&mut Frame) -> &mut Label) -> Option<Label> {
+    pub(crate) fn edge_to_handlers(
+        &mut self,
+        which: fn(&mut Frame) -> &mut Label,
+    ) -> Option<Label> {
         let mut frames = self.s.frames[..=self.depth].iter_mut();
         let frame = frames.rfind(|frame| !frame.handlers.is_empty())?;
         let (noted, label) = (frame.note_throw(), cold_label(self.b, which(frame)));

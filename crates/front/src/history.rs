@@ -24,12 +24,18 @@ impl History {
     /// is no memory for that, all speculation stops.
     pub fn record(&mut self, root: MethodId, site: Location, reason: Reason) {
         // Invalidated code stops wherever it happens to be, which says nothing of that site.
-        if reason != Reason::INVALIDATED
-            && let Err(place) = self.failed.binary_search(&(site, reason))
-        {
-            self.incomplete |= self.failed.insert(place, (site, reason)).is_err();
+        if reason != Reason::INVALIDATED {
+            self.forbid(site, reason);
         }
         self.record_invalidation(root);
+    }
+
+    /// Rules out a speculation before any code has failed at it, as when the interpreter takes a slow
+    /// path. This counts against no method.
+    pub fn forbid(&mut self, site: Location, reason: Reason) {
+        if let Err(place) = self.failed.binary_search(&(site, reason)) {
+            self.incomplete |= self.failed.insert(place, (site, reason)).is_err();
+        }
     }
 
     /// Records that the code compiled for `root` was thrown away because an assumption broke.

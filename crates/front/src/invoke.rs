@@ -10,7 +10,7 @@
 use inlay_base::{Error, Result};
 use inlay_ic::{ClassId, MethodId};
 use inlay_inline::{Binding, CallSite, Entry, Standing, Target};
-use inlay_ir::{Block, IntCond, Reason, Resume, Value};
+use inlay_ir::{Block, IntCond, Reason, Resume, Type, Value};
 
 use crate::dispatch::Plan;
 use crate::facts::Fact;
@@ -151,7 +151,7 @@ impl Parse<'_> {
         let (site, receiver) = (self.site(), self.frame().dispatch.args[0]);
         if let Some(cache) = self.counters().and_then(|counters| emit::cache_at(counters, site.pos))
         {
-            let class = vm.class_of(self, site, receiver);
+            let class = self.load_class(vm, receiver);
             emit::record_key(self.b, cache, class);
         }
         let facts = self.facts(receiver);
@@ -179,11 +179,18 @@ impl Parse<'_> {
         let call = self.call_site(vm);
         let variants =
             if known.is_some() { Default::default() } else { self.inlining.variants(vm, call)? };
-        let class =
-            if variants.is_empty() { Value::NONE } else { vm.class_of(self, site, receiver) };
+        let class = if variants.is_empty() { Value::NONE } else { self.load_class(vm, receiver) };
         let dispatch = &mut self.frame_mut().dispatch;
         (dispatch.plan, dispatch.variants, dispatch.class) = (Plan::Test(0), variants, class);
         Ok(())
+    }
+
+    fn load_class(&mut self, vm: &mut dyn Bytecode, receiver: Value) -> Value {
+        let class = vm.class_of(self, self.site(), receiver);
+        if self.b.type_of(class).is_some_and(|ty| ty != Type::I32) {
+            self.refuse("`class_of` must give an i32");
+        }
+        class
     }
 
     /// The target that inline info gives, if the loaded classes bear it out.

@@ -7,25 +7,33 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
-mod analyses;
-mod branch;
+// What a VM implements, and what it calls.
 mod bytecode;
-mod dispatch;
-mod driver;
-pub mod emit;
-mod exceptions;
-mod facts;
-mod frame;
 mod history;
-mod invoke;
+mod parser;
+
+// The analysis of one method, before any IR is written.
+mod analyses;
 mod liveness;
 mod order;
 mod outline;
-mod parse;
-mod parser;
 mod sets;
-mod speculate;
+
+// The walk over its blocks, and the state that this keeps.
+mod dispatch;
+mod driver;
+mod frame;
 mod types;
+
+// What translating an instruction can do.
+mod branch;
+pub mod emit;
+mod exceptions;
+mod facts;
+mod invoke;
+mod parse;
+mod real_call;
+mod speculate;
 
 pub use bytecode::{Bytecode, Call, Refusal};
 pub use facts::Facts;

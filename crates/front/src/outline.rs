@@ -53,6 +53,8 @@ pub struct Outline {
     /// How many pairs of accesses share an instruction.
     pairs: usize,
     error: Option<Error>,
+    /// The position of an instruction that breaks a rule.
+    pub(crate) blamed: Option<u32>,
 }
 
 const fn invalid(cause: &'static str) -> Error {
@@ -70,7 +72,7 @@ impl Outline {
     #[inline]
     pub fn instruction(&mut self, pos: u32) {
         if self.instructions.last().is_some_and(|last| last.pos >= pos) {
-            self.error = Some(invalid("the positions must increase"));
+            (self.error, self.blamed) = (Some(invalid("the positions must increase")), Some(pos));
         }
         let here = |len| Span::new(len, len);
         let (accesses, targets) = (here(self.accesses.len()), here(self.targets.len()));
@@ -149,7 +151,7 @@ impl Outline {
         self.accesses.clear();
         self.targets.clear();
         self.handlers.clear();
-        (self.locals, self.pairs, self.error) = (0, 0, None);
+        (self.locals, self.pairs, self.error, self.blamed) = (0, 0, None, None);
     }
 
     /// The work of describing the method, and of looking up each access among its instruction's.
@@ -199,6 +201,7 @@ impl Outline {
     ) -> Result<()> {
         self.error.map_or(Ok(()), Err)?;
         if self.instructions.last().is_none_or(|last| !last.stops) {
+            self.blamed = self.instructions.last().map(|last| last.pos);
             return Err(invalid("the last instruction must not fall through"));
         }
         let entry = entry.map_or(Ok(0), |pos| self.index_at(pos))?;
@@ -236,18 +239,19 @@ impl Outline {
         mark(self, 0);
         mark(self, entry);
         for index in 0..self.instructions.len() {
-            if self.instructions[index].stops || !self.instructions[index].targets.is_empty() {
+            let Instruction { pos, targets, stops, .. } = self.instructions[index];
+            if stops || !targets.is_empty() {
                 mark(self, index + 1);
             }
+            for place in targets.range() {
+                let target = self.index_at(self.targets[place]);
+                let target = target.inspect_err(|_| self.blamed = Some(pos))?;
+                // From here on, a target is the index of its instruction.
+                self.targets[place] = target as u32;
+                mark(self, target);
+            }
+            self.targets[targets.range()].order();
         }
-        for index in 0..self.targets.len() {
-            // From here on, a target is the index of its instruction.
-            self.targets[index] = self.index_at(self.targets[index])? as u32;
-            mark(self, self.targets[index] as usize);
-        }
-        self.instructions
-            .iter()
-            .for_each(|instruction| self.targets[instruction.targets.range()].order());
         for index in 0..self.handlers.len() {
             let [start, end, target] = self.handlers[index];
             self.handlers[index][2] = self.index_at(target)? as u32;

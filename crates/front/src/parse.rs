@@ -58,6 +58,8 @@ pub struct Parse<'a> {
     pub(crate) described: usize,
     pub(crate) is_sparing: bool,
     pub(crate) error: Option<Error>,
+    /// The local that the error is about.
+    pub(crate) misused: Option<u32>,
 }
 
 impl Parse<'_> {
@@ -79,6 +81,15 @@ impl Parse<'_> {
     pub fn refuse(&mut self, cause: &'static str) -> Value {
         self.fail(Error::Invalid { operation: "bytecode", cause });
         Value::NONE
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refuse_local(&mut self, local: u32, cause: &'static str) -> Value {
+        if self.status().is_ok() {
+            self.misused = Some(local);
+        }
+        self.refuse(cause)
     }
 
     /// Pushes a value on the operand stack.
@@ -129,10 +140,11 @@ impl Parse<'_> {
     pub fn local(&mut self, local: u32) -> Value {
         let frame = &mut self.s.frames[self.depth];
         if local >= frame.outline.locals || !frame.declares(local, false) && !frame.is_live(local) {
-            return self.refuse("an instruction reads a local that its outline does not");
+            return self
+                .refuse_local(local, "an instruction reads a local that its outline does not");
         }
         let Some(var) = frame.var_of(self.b, local) else {
-            return self.refuse("a local is read before it is written");
+            return self.refuse_local(local, "a local is read before it is written");
         };
         self.b.get(var)
     }
@@ -142,7 +154,7 @@ impl Parse<'_> {
     pub fn set_local(&mut self, local: u32, value: Value) {
         let frame = &mut self.s.frames[self.depth];
         if !frame.declares(local, true) {
-            self.refuse("an instruction writes a local that its outline does not");
+            self.refuse_local(local, "an instruction writes a local that its outline does not");
         } else if local < frame.outline.locals {
             // Anything else is an argument that the method never looks at.
             let ty = self.b.type_of(value).unwrap_or(Type::I32);

@@ -4,6 +4,7 @@
 //! becomes known late, the method is parsed afresh with that knowledge. Both are rare, and a parse is
 //! quick.
 
+use core::fmt;
 use core::sync::atomic::AtomicU32;
 
 use inlay_base::{Error, Limits, Work};
@@ -77,12 +78,24 @@ pub struct Parsed<'a> {
 
 /// Why a method could not be parsed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("method {}, position {}: {error}", site.method.0, site.pos)]
+#[non_exhaustive]
 pub struct ParseError {
-    /// The instruction that was being translated.
+    /// The instruction at fault.
     pub site: Location,
+    /// The local that it misused, if that is what went wrong.
+    pub local: Option<u32>,
     /// What went wrong.
     pub error: Error,
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "method {}, position {}", self.site.method.0, self.site.pos)?;
+        if let Some(local) = self.local {
+            write!(f, ", local {local}")?;
+        }
+        write!(f, ": {}", self.error)
+    }
 }
 
 /// Turns bytecode into IR. Reuse it: once warm, it stops allocating.
@@ -139,7 +152,7 @@ impl Parser {
         request: Request<'_>,
     ) -> Result<Parsed<'_>, ParseError> {
         let root = Location { method: request.method, pos: request.start.unwrap_or(0) };
-        let at_root = |error| ParseError { site: root, error };
+        let at_root = |error| ParseError { site: root, local: None, error };
         self.scratch.late.clear();
         self.inliner.plan(vm, policy, request.profile, request.method).map_err(at_root)?;
         let mut round = 0;
@@ -175,10 +188,11 @@ impl Parser {
             self.inliner.give_up();
         }
         self.builder.begin(request.signature);
-        let inlining = self
-            .inliner
-            .begin(policy, request.profile)
-            .map_err(|error| ParseError { site: root, error })?;
+        let inlining = self.inliner.begin(policy, request.profile).map_err(|error| ParseError {
+            site: root,
+            local: None,
+            error,
+        })?;
         let record = |method| request.record?(method);
         let mut p = Parse {
             b: &mut self.builder,
@@ -197,6 +211,7 @@ impl Parser {
             described: 0,
             is_sparing: false,
             error: None,
+            misused: None,
         };
         let parsed = p.run(vm, request.method, request.start, request.signature.params.len());
         let outcome = match parsed {
@@ -229,6 +244,6 @@ impl Parser {
                 .get(p.depth)
                 .filter(|frame| frame.method == request.method)
                 .map_or(root, |frame| frame.site());
-        outcome.map_err(|error| ParseError { site, error })
+        outcome.map_err(|error| ParseError { site, local: p.misused, error })
     }
 }

@@ -71,7 +71,7 @@ impl Parse<'_> {
     }
 
     /// The state in which the interpreter would execute the current instruction.
-    pub fn state_before(&mut self) -> State {
+    pub(crate) fn state_before(&mut self) -> State {
         self.has_guard = true;
         let Some(here) = self.b.current_block() else { return State::NONE };
         if self.history.is_none() {

@@ -208,6 +208,7 @@ impl<'a> Inlining<'a> {
             cache.map(|cache| Variants::of(methods, location, cache)).unwrap_or_default();
         if variants.is_empty() {
             let reason = match cache.map(|cache| cache.state) {
+                None if self.cx.is_stale(&caller) => "stale profile",
                 None => "no profile",
                 Some(State::Uninitialized) => "never ran",
                 Some(State::Megamorphic) => "megamorphic",

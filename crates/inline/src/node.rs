@@ -79,6 +79,12 @@ impl<'a> Context<'a> {
         self.profile?.at(node.profile?)
     }
 
+    /// Whether the node's method has only profiles of other bytecode.
+    pub fn is_stale(&self, node: &Node) -> bool {
+        node.profile.is_none()
+            && self.profile.is_some_and(|profile| profile.versions(node.method).next().is_some())
+    }
+
     /// Describes a target of a call in the first node of `around`, and the node that it would be.
     pub fn consider<'n>(
         &self,

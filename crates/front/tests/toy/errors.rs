@@ -1,15 +1,18 @@
 //! Where a VM's mistakes are reported.
 
 use inlay_front::{Bytecode, Call, History, Outline, Parse, Parser, Refusal, Request};
-use inlay_ic::{Key, MethodId};
-use inlay_inline::{Location, MethodInfo, Methods, NoInlining};
+use inlay_ic::{ClassId, Key, MethodId, ProfileBuilder};
+use inlay_inline::{DefaultPolicy, Location, MethodInfo, Methods, NoInlining};
 use inlay_ir::{Reason, Value};
 use inlay_testkit::toy::SIGNATURE;
 
 type Mistake = fn(&mut Parse<'_>);
 
 /// One block of four instructions that each may write local 0. The second makes the mistake.
-struct Faulty(Mistake);
+struct Faulty(Mistake, Ending);
+
+/// Completes the outline.
+type Ending = fn(&mut Outline);
 
 impl Methods for Faulty {
     fn info(&mut self, _: MethodId) -> MethodInfo {
@@ -17,7 +20,7 @@ impl Methods for Faulty {
     }
 
     fn resolve(&mut self, _: Location, _: Option<Key>) -> Option<MethodId> {
-        None
+        Some(MethodId(1))
     }
 }
 
@@ -28,7 +31,7 @@ impl Bytecode for Faulty {
             outline.instruction(pos);
             outline.writes(0);
         }
-        outline.stops();
+        self.1(outline);
         Ok(())
     }
 
@@ -41,31 +44,95 @@ impl Bytecode for Faulty {
         Ok(())
     }
 
-    fn class_of(&mut self, _: &mut Parse<'_>, _: Location, _: Value) -> Value {
-        unreachable!("there are no calls")
+    fn class_of(&mut self, _: &mut Parse<'_>, _: Location, receiver: Value) -> Value {
+        receiver
     }
 
     fn call(&mut self, _: &mut Parse<'_>, _: Call<'_>) {
-        unreachable!("there are no calls")
+        unreachable!("no call gets this far")
     }
 }
 
 #[test]
 fn an_error_names_the_instruction_that_made_it() {
-    let mistakes: [Mistake; 4] = [
-        |p| _ = p.local(2),
-        |p| _ = p.pop(),
-        |p| _ = p.b.fadd(p.b.arg(0), p.b.arg(1)),
-        |p| {
-            p.set_local(0, p.b.arg(1));
-            p.deopt_if(p.b.arg(0), Reason::user(0));
-        },
+    let mistakes: [(Mistake, _); 6] = [
+        (|p| _ = p.local(2), Some(2)),
+        (|p| p.set_local(1, p.b.arg(0)), Some(1)),
+        // Only the first mistake counts.
+        (|p| _ = (p.pop(), p.local(2)), None),
+        (|p| _ = p.pop(), None),
+        (|p| _ = p.b.fadd(p.b.arg(0), p.b.arg(1)), None),
+        (
+            |p| {
+                p.set_local(0, p.b.arg(1));
+                p.deopt_if(p.b.arg(0), Reason::user(0));
+            },
+            None,
+        ),
     ];
     let history = History::default();
     let mut request = Request::new(MethodId(0), SIGNATURE);
     request.history = Some(&history);
-    for mistake in mistakes {
-        let error = Parser::new().parse(&mut Faulty(mistake), &NoInlining, request).err().unwrap();
-        assert_eq!(error.site.pos, 1, "{error}");
+    for (mistake, local) in mistakes {
+        let vm = &mut Faulty(mistake, Outline::stops);
+        let error = Parser::new().parse(vm, &NoInlining, request).err().unwrap();
+        assert_eq!((error.site.pos, error.local), (1, local), "{error}");
+        let named = local.map_or(String::new(), |local| format!(", local {local}"));
+        assert!(error.to_string().starts_with(&format!("method 0, position 1{named}: ")));
     }
+}
+
+#[test]
+fn an_error_in_the_outline_names_its_instruction() {
+    let endings: [(Ending, _, _); 4] = [
+        (|_| {}, 3, "must not fall through"),
+        (
+            |o| {
+                o.branches_to(9);
+                o.stops();
+            },
+            3,
+            "does not lead to an instruction",
+        ),
+        (
+            |o| {
+                o.instruction(2);
+                o.stops();
+            },
+            2,
+            "must increase",
+        ),
+        (
+            |o| {
+                o.instruction(4);
+                o.stops();
+            },
+            4,
+            "not below the method's size",
+        ),
+    ];
+    // One parser, so that a position left over from the last parse would show.
+    let (mut parser, request) = (Parser::new(), Request::new(MethodId(0), SIGNATURE));
+    for (ending, pos, cause) in endings {
+        let error = parser.parse(&mut Faulty(|_| {}, ending), &NoInlining, request).err().unwrap();
+        assert!(error.site.pos == pos && error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_class_must_be_an_i32() {
+    let mut profile = ProfileBuilder::new();
+    let mut method = profile.method(MethodId(0), 0).unwrap();
+    method.entries(100).virtual_call(1, [(ClassId(1), 100)]).unwrap();
+    let (profile, mut request) = (profile.finish().unwrap(), Request::new(MethodId(0), SIGNATURE));
+    request.profile = Some(&profile);
+    let vm = &mut Faulty(
+        |p| {
+            p.push(p.b.arg(0));
+            p.invoke_virtual(1);
+        },
+        Outline::stops,
+    );
+    let error = Parser::new().parse(vm, &DefaultPolicy::default(), request).err().unwrap();
+    assert_eq!(error.to_string(), "method 0, position 1: bytecode: `class_of` must give an i32");
 }

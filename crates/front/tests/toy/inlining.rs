@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use inlay_front::{History, Parsed, Parser, Request};
-use inlay_ic::{ClassId, MethodId, Profile};
+use inlay_ic::{ClassId, MethodId, Profile, ProfileBuilder};
 use inlay_inline::info::MethodFlags;
 use inlay_inline::{
-    Assumption, Budget, Candidate, Declared, DefaultPolicy, Hint, MethodKind, NoInlining, Policy,
-    Standing, StaticImpl, Verdict,
+    Assumption, Budget, Candidate, Declared, DefaultPolicy, Hint, Location, MethodKind, NoInlining,
+    Policy, Standing, StaticImpl, Verdict,
 };
 use inlay_ir::{Function, Opcode, Reason};
 use inlay_testkit::toy::Op::*;
@@ -208,6 +208,50 @@ fn a_speculation_that_failed_is_not_made_again() {
         reasons.push((site.method.0, reason));
     }
     assert_eq!(reasons, [(0, Reason::RECEIVER), (2, CHECK)]);
+}
+
+#[test]
+fn a_forbidden_speculation_is_never_made_and_is_no_failure() {
+    let (program, mut history) = (with_table(vec![leaf(1, 6)], [0; 8]), History::default());
+    let guards = |history: &History| {
+        let options = Options { history: Some(history), ..Options::default() };
+        with_parsed(&program, options, |parsed, _| count(parsed.function, Opcode::DeoptIf))
+    };
+    let mut forbid = |pos, reason| {
+        history.forbid(Location { method: MethodId(0), pos }, reason);
+        (guards(&history), history.failures(MethodId(0)))
+    };
+    // The two checks are alike, so one guard serves while either may speculate.
+    assert_eq!([forbid(3, CHECK), forbid(4, Reason::RECEIVER)], [(1, 0); 2]);
+    assert_eq!(forbid(4, CHECK), (0, 0));
+}
+
+#[test]
+fn the_log_tells_a_stale_profile_from_none() {
+    let root = vec![Load(1), Load(2), Virtual(0), Return];
+    let program = with_table(vec![root.into(), leaf(1, 4), leaf(2, 4)], [1, 2, 1, 1, 1, 1, 1, 1]);
+    let reason = |method, fingerprint| {
+        let mut builder = ProfileBuilder::new();
+        builder.method(MethodId(method), fingerprint).unwrap().entries(1);
+        decisions(&program, profiled(&builder.finish().unwrap()))
+    };
+    assert_eq!(reason(0, 7), ["? called: stale profile"]);
+    assert_eq!([reason(0, 0), reason(1, 7)], [["? called: no profile"]; 2]);
+}
+
+#[test]
+fn a_parser_counts_transformations_for_bisecting() {
+    let program = loop_over(vec![Load(2), Load(1), Load(1), Add, Xor, Store(2)]);
+    let made = |bisect| {
+        let (mut parser, mut passes) = (Parser::new(), inlay_opt::Passes::ALL);
+        passes.bisect = bisect;
+        parser.set_passes(passes);
+        let request = Request::new(MethodId(0), SIGNATURE);
+        parser.parse(&mut Toy::new(&program), &NoInlining, request).unwrap();
+        parser.transformations()
+    };
+    assert_eq!(made(Some(0)), (0, None));
+    assert!(matches!((made(Some(1)), made(None)), ((1, Some(_)), (1.., Some(_)))));
 }
 
 #[test]
