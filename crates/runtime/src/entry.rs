@@ -7,6 +7,7 @@ use inlay_ir::Type::{I32, I64};
 use inlay_ir::{CallConv, Function, Pin, Signature};
 use inlay_opt::{Address, Builder, CallOptions};
 
+use crate::adapter::to_bits;
 use crate::{CodeCache, CodeInfo, CodeMemory, Host, InstallError, Thrown, VmContext};
 
 /// Takes the pins, the callee, the arguments and the results, and says whether the callee returned.
@@ -123,13 +124,8 @@ fn build<'a>(b: &'a mut Builder, callee: Signature<'_>, pinned: u8) -> Result<&'
     b.set_cold(threw);
     let options = CallOptions { handler: Some(threw), ..CallOptions::default() };
     let returned = b.call_with(address, callee, &values, options);
-    for (index, (value, ty)) in returned.iter().zip(callee.results).enumerate() {
-        let bits = if ty.is_float() {
-            b.bitcast(if ty.is_wide() { I64 } else { I32 }, value)
-        } else {
-            value
-        };
-        let bits = if ty.is_wide() { bits } else { b.zext(bits) };
+    for (index, (value, &ty)) in returned.iter().zip(callee.results).enumerate() {
+        let bits = to_bits(b, ty, value);
         b.store(bits, word(results, index));
     }
     leave(b, 1);

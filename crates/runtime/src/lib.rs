@@ -15,22 +15,26 @@
 #[cfg(feature = "std")]
 extern crate std;
 
-mod cache;
+// Installing code, and getting control back from a trap.
 mod catch;
-mod deopt;
-mod entry;
 mod error;
-mod exit;
 mod gaps;
 mod image;
 #[cfg(feature = "std")]
 mod local_catch;
 mod memory;
-mod rebuild;
 mod space;
 mod suitable;
 #[cfg(all(feature = "std", target_os = "linux"))]
 mod system;
+
+// Speculation: the cache, the ways into and out of its code, and the stack.
+mod adapter;
+mod cache;
+mod deopt;
+mod entry;
+mod exit;
+mod rebuild;
 mod thread;
 mod walk;
 

@@ -2,9 +2,9 @@
 
 use inlay_codegen::{Compiler, StackLimit};
 use inlay_ir::Type::{I32, I64, Ref};
-use inlay_ir::{IntCond, Opcode, Pin, Signature, Type};
+use inlay_ir::{IntCond, Opcode, Pin, Signature, Symbol, Type};
 use inlay_opt::CallOptions;
-use inlay_runtime::{Exit, InstallError, Thrown, detect_host};
+use inlay_runtime::{Exit, InstallError, Thread, Thrown, VmContext, detect_host};
 
 use crate::rig::*;
 
@@ -26,6 +26,57 @@ fn an_entry_passes_every_type_in_registers_and_on_the_stack() {
         unsafe { entry.call(&mut rig.vm, reverse.address(), &args, &mut found) }.unwrap();
         let expected = args.iter().zip(&params).rev().map(|(bits, ty)| bits & ty.mask());
         assert_eq!(found, expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn an_adapter_hands_every_type_to_its_helper_and_back() {
+    struct Context {
+        thread: Thread,
+        args: [u64; 41],
+    }
+
+    impl VmContext for Context {
+        fn thread(&mut self) -> &mut Thread {
+            &mut self.thread
+        }
+    }
+
+    const LAST_TWO: Symbol = Symbol(7);
+    let (rig, mut compiler) = (Rig::new(), Compiler::new(detect_host()));
+    let last_two = |context: &mut Context, exit: &mut Exit| {
+        let args = &context.args[..exit.arg::<usize>(0)];
+        // What lies above a narrow result must not get through.
+        args.iter().rev().take(2).enumerate().for_each(|(i, bits)| exit.set_result(i, !bits));
+        if args.is_empty() { Err(Thrown) } else { Ok(()) }
+    };
+    rig.vm.cache().install_helper(&mut compiler, &rig.settings, LAST_TWO, last_two).unwrap();
+    let offset = std::mem::offset_of!(Context, args);
+    let mut install = |signature: Signature<'_>, offset| {
+        rig.vm.cache().install_adapter(&mut compiler, &rig.settings, signature, LAST_TWO, offset)
+    };
+    for count in [0, 1, 2, 3, 4, 5, 40] {
+        let params: Vec<_> = Type::ALL.iter().copied().cycle().take(count).collect();
+        let results: Vec<_> = params.iter().copied().rev().take(2).collect();
+        let signature = Signature::fast(&params, &results);
+        let (adapter, entry) = (install(signature, offset).unwrap(), rig.entry(signature));
+        let mut context = Context { thread: rig.vm.cache().thread().unwrap(), args: [!0; 41] };
+        let args: Vec<_> = (0..count as u64).map(|n| 0x8123_4567_89ab_cd00 + n).collect();
+        let mut found = vec![0; results.len()];
+        // SAFETY: the adapter has the entry's signature, and reaches only the helper above.
+        let outcome = unsafe { entry.call(&mut context, adapter, &args, &mut found) };
+        assert_eq!(outcome.is_err(), count == 0);
+        let stored = args.iter().zip(&params).map(|(bits, ty)| bits & ty.mask()).chain([!0]);
+        assert_eq!(context.args[..=count], stored.collect::<Vec<_>>());
+        let returned = args.iter().rev().zip(&results).map(|(bits, ty)| !bits & ty.mask());
+        assert_eq!(found, returned.collect::<Vec<_>>());
+    }
+    for (signature, offset, cause) in [
+        (Signature::c(&[], &[]), 0, "fast convention"),
+        (Signature::fast(&[], &[I64; 3]), 0, "two results"),
+        (Signature::fast(&[I64; 2], &[]), i32::MAX as usize - 7, "too far"),
+    ] {
+        assert!(install(signature, offset).unwrap_err().to_string().contains(cause));
     }
 }
 
