@@ -2,11 +2,11 @@
 //! `docs/embedding.md` goes through it. Its bytecode is trusted, and its objects are never moved or
 //! freed.
 
-use inlay_jit::front::{Bytecode, Call, History, Outline, Parse, Parser, Refusal, Request};
+use inlay_jit::front::{Bytecode, Call, Outline, Parse, Refusal, Request};
 use inlay_jit::ic::{ClassId, Counters, Key, MethodId, Profile, Site, SiteKind};
 use inlay_jit::inline::{DefaultPolicy, Location, MethodInfo, Methods};
 use inlay_jit::{Type::*, *};
-use std::{error::Error, fmt::Write, mem::offset_of};
+use std::{fmt::Write, mem::offset_of};
 
 // ---- Values: an integer times two, or the address of an `Object` plus one.
 
@@ -162,7 +162,13 @@ impl Vm {
             match op_at(at) {
                 Op::Int(to, n) => r[to as usize] = int(n.into()),
                 Op::Field(to, i) => r[to as usize] = object(r[0]).unwrap().fields[i],
-                Op::Add(to, a, b) => r[to as usize] = add(r[a as usize], r[b as usize]),
+                Op::Add(to, a, b) => {
+                    let (a, b) = (r[a as usize], r[b as usize]);
+                    r[to as usize] = add(a, b);
+                    if (a | b | r[to as usize]) & 1 == 1 {
+                        self.jit.history.forbid(at, NOT_SMALL);
+                    }
+                }
                 Op::Send(to, selector, receiver) => {
                     let receiver = r[receiver as usize];
                     counters.record_key(site(SiteKind::Virtual), class(receiver));
@@ -310,18 +316,16 @@ fn send_helper(vm: &mut Vm, exit: &mut Exit) -> Result<(), Thrown> {
 }
 
 fn deoptimise(vm: &mut Vm, deopt: Deopt<'_>) -> Result<Finished, Thrown> {
-    let (code, at, reason) = (deopt.code(), deopt.location(), deopt.reason());
+    let (at, reason) = (deopt.location(), deopt.reason());
     println!("deopt: {reason} in {} at {}", METHODS[at.method.0 as usize].0, at.pos);
     vm.deopts.push((reason, deopt.frames().len()));
 
     // Throw the code away, and warm up again. The history keeps this guard out of the next version.
-    if vm.cache.is_valid(code) {
-        let root = MethodId(code.tag() as u32);
-        vm.history.record(root, at, reason);
-        vm.cache.invalidate(code, |_| {}).expect("the code can be patched");
-        let m = &mut vm.methods[root.0 as usize];
+    let withdraw = |code| {
+        let m = &mut vm.methods[Origin::of(code).method.0 as usize];
         (m.compiled, m.calls) = (None, 0);
-    }
+    };
+    vm.jit.discard(&deopt, withdraw).expect("the code can be patched");
 
     // Finish each frame, innermost first. A VM that collects must copy them all before it runs any.
     let mut result = 0;
@@ -344,12 +348,8 @@ fn deoptimise(vm: &mut Vm, deopt: Deopt<'_>) -> Result<Finished, Thrown> {
 struct Vm {
     methods: Vec<Method>,
     thread: Thread,
-    cache: CodeCache<SystemMemory>,
+    jit: Jit<SystemMemory>,
     entry: Entry,
-    parser: Parser,
-    compiler: Compiler<Host>,
-    settings: Settings,
-    history: History,
     /// For `main` to check: the calls inlined in each version of `total`.
     inlined: Vec<usize>,
     /// Likewise, each deoptimisation's reason and number of frames.
@@ -363,44 +363,35 @@ impl VmContext for Vm {
 }
 
 impl Vm {
-    fn new() -> Result<Self, Box<dyn Error>> {
+    fn new() -> Result<Self, JitError> {
         let mut settings = Settings::default();
         (settings.pinned, settings.deopt_stub, settings.self_check) = (1, Some(DEOPT), true);
-        let mut compiler = Compiler::new(detect_host());
-        let mut cache = CodeCache::new(SystemMemory)?;
-        cache.install_helper(&mut compiler, &settings, ADD, add_helper)?;
-        cache.install_helper(&mut compiler, &settings, SEND, send_helper)?;
-        cache.install_deopt_helper(&mut compiler, &settings, deoptimise)?;
+        let mut jit = Jit::new(Pipeline::new(detect_host(), settings), SystemMemory)?;
+        jit.install_helper(ADD, add_helper)?;
+        jit.install_helper(SEND, send_helper)?;
+        jit.install_deopt_helper(deoptimise)?;
         let methods = (0..METHODS.len() as u32).map(|id| Method::new(MethodId(id)));
         Ok(Self {
             methods: methods.collect::<Result<_>>()?,
-            thread: cache.thread()?,
-            entry: cache.install_entry(&mut compiler, &settings, METHOD)?,
-            cache,
-            parser: Parser::new(),
-            compiler,
-            settings,
-            history: History::default(),
+            thread: jit.cache.thread()?,
+            entry: jit.install_entry(METHOD)?,
+            jit,
             inlined: Vec::new(),
             deopts: Vec::new(),
         })
     }
 
-    fn compile(&mut self, method: MethodId) -> Result<(), Box<dyn Error>> {
+    fn compile(&mut self, method: MethodId) -> Result<(), JitError> {
         let profile = Profile::from_counters(self.methods.iter().map(|m| &m.counters))?;
         let mut request = Request::new(method, METHOD);
-        (request.profile, request.history) = (Some(&profile), Some(&self.history));
-        let parsed = self.parser.parse(&mut Translator, &DefaultPolicy::default(), request)?;
-        let code = self.compiler.compile(parsed.function, &self.settings)?;
-        let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
-        let info = CodeInfo { tag: method.0.into(), symbol: None, inlined, assumptions };
-        let id = self.cache.install(code, info, |_symbol| None, |_assumption| true)?;
+        request.profile = Some(&profile);
+        let (id, output) = self.jit.compile(&mut Translator, &DefaultPolicy::default(), request)?;
         self.methods[method.0 as usize].compiled = Some(id);
 
         let name = |m: MethodId, out: &mut dyn Write| out.write_str(METHODS[m.0 as usize].0);
-        print!("compiled {}", parsed.log.tree(&name));
+        print!("compiled {}", output.parsed.log.tree(&name));
         if method == TOTAL {
-            self.inlined.push(parsed.log.inlined());
+            self.inlined.push(output.parsed.log.inlined());
         }
         Ok(())
     }
@@ -417,12 +408,12 @@ impl Vm {
 
         // SAFETY: no compiled code is running, and `compiled` holds none that is invalid.
         unsafe { self.thread.report() };
-        self.cache.reclaim(|_| {});
-        assert_eq!(self.cache.unreclaimed(), 0);
+        self.jit.cache.reclaim(|_| {});
+        assert_eq!(self.jit.cache.unreclaimed(), 0);
     }
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<(), JitError> {
     let mut vm = Vm::new()?;
 
     vm.check("one class", &[(SINGLE, 1), (SINGLE, 2)], 3);
@@ -442,11 +433,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     vm.check("a fourth class", &[(HEIR, 7), (SINGLE, 1)], 8);
     assert_eq!((vm.inlined.len(), vm.deopts.len()), (3, 2));
 
-    // The guard fails in the inlined `Double.weight`, in that method's own code, and then in the
-    // next `total`, whose own addition meets the big integer.
+    // The guard fails in the inlined `Double.weight`, and then in that method's own code. The
+    // interpreter has by then met the big integer in `total`, whose next version has no guard there.
     vm.check("an overflow", &[(SINGLE, 1), (DOUBLE, 1 << 61)], (1 << 62) + 1);
-    assert_eq!(vm.inlined, [2, 3, 4, 4, 4]);
-    assert_eq!(vm.deopts[2..], [(NOT_SMALL, 2), (NOT_SMALL, 1), (NOT_SMALL, 1)]);
+    assert_eq!(vm.inlined, [2, 3, 4, 4]);
+    assert_eq!(vm.deopts[2..], [(NOT_SMALL, 2), (NOT_SMALL, 1)]);
     Ok(())
 }
 

@@ -7,7 +7,7 @@
 //! | Write a function | [`Builder`], [`Signature`], [`Address`], or [`text`] |
 //! | Compile it | [`Compiler`], [`Settings`], [`detect_host`], [`Environment`] |
 //! | Run it | [`CodeSpace`], [`CodeMemory`], [`Catch`] |
-//! | Compile bytecode, with profiles and inlining | [`front`], [`ic`], [`inline`] |
+//! | Compile bytecode, with profiles and inlining | [`Jit`], [`front`], [`ic`], [`inline`] |
 //! | Deoptimise, collect and throw | [`CodeCache`], [`Entry`], [`Exit`], [`Deopt`], [`Thread`] |
 //! | Write a tool | [`debug`], [`ir`], [`code`] |
 //!
@@ -45,9 +45,30 @@ pub use inlay_opt::{
     Address, Builder, CallOptions, Callee, FrameState, Label, Pass, Passes, Region, Values, Var,
     Watch,
 };
-// All of the runtime is for embedders, and it is empty on a machine that has no back end.
-#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
-pub use inlay_runtime::*;
+
+// The runtime is empty on a machine that has no back end.
+core::cfg_select! {
+    any(target_arch = "aarch64", target_arch = "x86_64") => {
+        mod error;
+        mod jit;
+        mod pipeline;
+
+        pub use error::JitError;
+        pub use inlay_runtime::{
+            Catch, Chunk, CodeCache, CodeId, CodeInfo, CodeMemory, CodeSpace, Deopt, DeoptFrame,
+            DeoptFrames, DeoptValues, Entry, Exit, Finished, Frame, Host, Image, InstallError,
+            Installed, MemoryError, Patch, Rebuilt, Thread, Thrown, Trapped, Typed, VmContext, Word,
+            check_host, confine, detect_host, stack_pointer, sync_code,
+        };
+        #[cfg(all(feature = "std", target_os = "linux"))]
+        pub use inlay_runtime::{SingleThreadMemory, SystemMemory, signal_pc};
+        #[cfg(feature = "std")]
+        pub use inlay_runtime::{catch_traps, trap_handler};
+        pub use jit::Jit;
+        pub use pipeline::{Origin, Output, OwnedOutput, Pipeline};
+    }
+    _ => {}
+}
 
 /// The fallible containers that the API hands out.
 pub mod base {

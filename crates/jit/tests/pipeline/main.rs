@@ -9,6 +9,7 @@ mod context;
 mod files;
 mod frames;
 mod hardening;
+mod jit;
 mod large;
 mod metadata;
 mod native;
