@@ -14,7 +14,7 @@ use crate::class::path::Source;
 use crate::class::{Class, Method};
 use crate::error::{Abrupt, Error};
 use crate::heap::Heap;
-use crate::jit::{Jit, ThreadCell};
+use crate::jit::{Compiling, ThreadCell};
 use crate::memory::{Context, Globals};
 use crate::stack::Stack;
 
@@ -158,7 +158,7 @@ pub struct Vm {
     /// How many exceptions the VM is in the middle of making.
     pub raising: Cell<u32>,
     /// The compiler, unless everything is interpreted.
-    pub jit: OnceCell<RefCell<Jit>>,
+    pub compiling: OnceCell<RefCell<Compiling>>,
     pub compiled: ThreadCell,
     /// The profile that the program started from, which is empty if there was none.
     pub stored: OnceCell<Profile>,
@@ -203,7 +203,7 @@ impl Vm {
             thread: Cell::new(0),
             out_of_memory: Cell::new(0),
             raising: Cell::new(0),
-            jit: OnceCell::new(),
+            compiling: OnceCell::new(),
             fuse: AtomicU32::new(1),
             compiled: ThreadCell::default(),
             stored: OnceCell::new(),

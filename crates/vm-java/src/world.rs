@@ -7,14 +7,16 @@ use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use inlay_jit::Target;
+use inlay_jit::front::History;
 use inlay_jit::inline::DefaultPolicy;
+use inlay_jit::{Output, Pipeline, Target};
 
 use crate::class::{Linking, Method};
 use crate::code::Op;
 use crate::error::{Abrupt, Error};
-use crate::jit::compile::Pipeline;
+use crate::jit::compile::{Job, pipeline};
 use crate::launch::{Finished, with_vm};
+use crate::translate::Translator;
 use crate::vm::{Config, Map, Vm};
 
 /// What [`compile_world`] reports as it goes.
@@ -68,7 +70,7 @@ pub unsafe fn compile_world<T: Target + Send>(
                 format!("it has {} classes, so none is number {}", names.len(), range.start());
             return Err(Error::file(jar, cause));
         }
-        let mut pipeline = Pipeline::new(target, &vm.config);
+        let mut pipeline = pipeline(target, &vm.config);
         let mut linked = Map::default();
         for (number, name) in (1..=*range.end()).zip(&names) {
             let class = vm.load(name);
@@ -106,13 +108,18 @@ fn compile<T: Target>(
         vm.stats.borrow_mut().failed += 1;
         return report(Event::Failed(&vm.describe(*damage)));
     }
-    let outcome = pipeline.compile(vm, (method, None), |code, parsed| {
-        let decisions = parsed.log.decisions().iter().map(|it| (it.level, it.pos, it.reason));
-        let all = (&code.bytes[..], &code.metadata[..], decisions.collect::<Vec<_>>());
-        Ok((code.bytes.len(), rustc_hash::FxBuildHasher.hash_one(all)))
-    });
+    let (job, history) = (Job::new(vm, method, None), History::default());
+    let mut request = job.request();
+    request.history = Some(&history);
+    let outcome = pipeline.compile(&mut Translator(vm), job.policy(), request);
+    job.finish(outcome);
     match outcome {
-        Ok((bytes, hash)) => report(Event::Compiled { method, bytes, hash }),
+        Ok(Output { parsed, code, .. }) => {
+            let decisions = parsed.log.decisions().iter().map(|it| (it.level, it.pos, it.reason));
+            let all = (&code.bytes[..], &code.metadata[..], decisions.collect::<Vec<_>>());
+            let hash = rustc_hash::FxBuildHasher.hash_one(all);
+            report(Event::Compiled { method, bytes: code.bytes.len(), hash });
+        }
         Err(cause) => report(Event::Failed(&Error::Stopped(format!("{method}: {cause}")))),
     }
 }

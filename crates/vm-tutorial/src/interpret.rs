@@ -47,7 +47,7 @@ impl<'a> Vm<'a> {
         }
         counters.record_entry();
         self.stack.resize(base + method.locals, Value::NIL);
-        let (at, depth) = (Location { method: id, pos: 0 }, self.jit.thread.depth());
+        let (at, depth) = (Location { method: id, pos: 0 }, self.thread.depth());
         self.frames.push(Frame { at, base, counters, depth });
         self.interpret(Ok(()))
     }
@@ -75,7 +75,7 @@ impl<'a> Vm<'a> {
                     if let Some(code) = self.hot_loop(number) {
                         let outcome = self.replace_frame(code);
                         // If that code deoptimised, the frame is back.
-                        let Some(next) = self.jit.handed_back.take() else { return outcome };
+                        let Some(next) = self.tiers.handed_back.take() else { return outcome };
                         state = next;
                     }
                 }

@@ -8,11 +8,11 @@ use core::fmt::Write;
 
 use inlay_jit::ic::{ClassId, Counters, MethodId, Profile, ProfileBuilder};
 use inlay_jit::inline::Location;
-use inlay_jit::{CodeMemory, Rebuilt, Thread, Thrown, VmContext, stack_pointer};
+use inlay_jit::{CodeMemory, Jit, JitError, Rebuilt, Thread, Thrown, VmContext, stack_pointer};
 
 use crate::heap::Heap;
 use crate::interpret::Frame;
-use crate::jit::{Jit, Queue, Shared};
+use crate::jit::{Queue, Shared, Tiers};
 use crate::program::{Fault, MAX_ARGS};
 use crate::value::Value;
 use crate::{Config, Error, Place, Program, Report};
@@ -32,7 +32,7 @@ pub struct Context {
     /// What was last thrown.
     pub exception: Value,
     /// The arguments of a call from compiled code, on their way to the interpreter.
-    pub args: [Value; MAX_ARGS],
+    pub args: [Value; MAX_ARGS + 1],
 }
 
 #[repr(C)]
@@ -50,12 +50,14 @@ pub struct Vm<'a> {
     pub trace: Vec<Location>,
     pub output: &'a mut dyn Write,
     pub report: Report,
-    pub jit: Jit<'a>,
+    pub thread: Thread,
+    pub jit: Jit<&'a mut dyn CodeMemory>,
+    pub tiers: Tiers<'a>,
 }
 
 impl VmContext for Vm<'_> {
     fn thread(&mut self) -> &mut Thread {
-        &mut self.jit.thread
+        &mut self.thread
     }
 
     fn allocate(&mut self, object: &Rebuilt<'_>) -> Outcome<u64> {
@@ -97,8 +99,8 @@ impl Program {
     }
 }
 
-impl From<inlay_jit::Error> for Report {
-    fn from(error: inlay_jit::Error) -> Self {
+impl From<JitError> for Report {
+    fn from(error: JitError) -> Self {
         let error = Error::new(Place { line: 1, column: 1 }, error.to_string());
         Self { error: Some(error), ..Self::default() }
     }
@@ -112,14 +114,16 @@ impl<'a> Vm<'a> {
         compiler: Box<dyn Queue + 'a>,
         memory: &'a mut dyn CodeMemory,
         output: &'a mut dyn Write,
-    ) -> inlay_jit::Result<Box<Self>> {
+    ) -> Result<Box<Self>, JitError> {
         let &Shared { program, config, .. } = shared;
+        let mut jit = Jit::new(shared.pipeline(config.target), memory)?;
+        jit.cache.set_debugger(config.debugger);
         Ok(Box::new(Self {
             context: Context {
                 heap: Heap::default(),
                 stack_limit: stack_pointer().saturating_sub(config.stack_bytes),
                 exception: Value::NIL,
-                args: [Value::NIL; MAX_ARGS],
+                args: [Value::NIL; MAX_ARGS + 1],
             },
             program,
             config,
@@ -130,7 +134,9 @@ impl<'a> Vm<'a> {
             trace: Vec::new(),
             output,
             report: program.new_report(),
-            jit: Jit::new(shared, compiler, memory)?,
+            thread: jit.cache.thread()?,
+            jit,
+            tiers: Tiers::new(shared, compiler),
         }))
     }
 
@@ -197,7 +203,7 @@ impl<'a> Vm<'a> {
             visit(&mut exception.0);
             self.globals.iter_mut().for_each(|global| visit(&mut global.get_mut().0));
             self.stack.iter_mut().for_each(|value| visit(&mut value.0));
-            self.jit.thread.roots(visit);
+            self.thread.roots(visit);
         });
         self.report.stats.collections += 1;
     }
@@ -211,7 +217,7 @@ impl<'a> Vm<'a> {
         self.context.exception = exception;
         self.trace.clear();
         let mut interpreted = self.frames.iter().rev().peekable();
-        let mut compiled = self.jit.thread.frames().peekable();
+        let mut compiled = self.thread.frames().peekable();
         let is_visible = |call: &Location| !self.program.method(call.method).places.is_empty();
         while self.trace.len() < TRACE_LENGTH {
             let depth = compiled.peek().map_or(0, |frame| frame.depth());

@@ -4,85 +4,78 @@ use std::fmt;
 use std::time::Duration;
 
 use inlay_jit::debug::{Line, Sources};
-use inlay_jit::front::{History, Parsed, Parser, Request};
+use inlay_jit::front::Request;
 use inlay_jit::ic::{Counters, MethodId, Profile};
 use inlay_jit::inline::{DefaultPolicy, Location, Names, NoInlining, Policy};
-use inlay_jit::{Code, Compiler, Settings, Signature, Target, Type};
+use inlay_jit::{JitError, Output, Pipeline, Settings, Signature, Target, Type};
 
 use super::Helper;
 use crate::class::Method;
 use crate::code::Op;
-use crate::translate::Translator;
 use crate::vm::{Map, Vm};
 
 /// How much bytecode a snapshot of the profile covers, beside that of the compiled method.
 const SNAPSHOT_BYTES: u32 = 12_000;
 
-pub struct Pipeline<T: Target> {
-    parser: Parser,
-    pub compiler: Compiler<T>,
-    pub settings: Settings,
-    pub history: History,
+pub fn pipeline<T: Target>(target: T, config: &crate::Config) -> Pipeline<T> {
+    let mut settings = Settings::default();
+    (settings.pinned, settings.self_check, settings.limits) = (1, config.self_check, config.limits);
+    settings.deopt_stub = Some(Helper::Deoptimize.symbol());
+    [settings.positions, settings.unwind] = [config.debugger.is_some(); 2];
+    let mut passes = config.passes;
+    passes.log_loops = config.log.is_some();
+    Pipeline::new(target, settings).with_passes(passes).keeping_analyses(u8::MAX)
 }
 
-impl<T: Target> Pipeline<T> {
-    pub fn new(target: T, config: &crate::Config) -> Self {
-        let mut settings = Settings::default();
-        (settings.pinned, settings.safepoints, settings.self_check) = (1, true, config.self_check);
-        settings.limits = config.limits;
-        settings.deopt_stub = Some(Helper::Deoptimize.symbol());
-        [settings.positions, settings.unwind] = [config.debugger.is_some(); 2];
-        let (mut parser, compiler) =
-            (Parser::with_limits(config.limits).keeping_analyses(u8::MAX), Compiler::new(target));
-        let mut passes = config.passes;
-        passes.log_loops = config.log.is_some();
-        parser.set_passes(passes);
-        Self { parser, compiler, settings, history: History::default() }
+/// One compilation: what it is to know, and its entry in the statistics.
+pub struct Job<'a> {
+    vm: &'a Vm,
+    method: &'static Method,
+    /// The position of the loop to enter at, if any.
+    start: Option<u32>,
+    started: Duration,
+    stored: Option<&'a Profile>,
+    snapshot: Option<Profile>,
+    policy: DefaultPolicy,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(vm: &'a Vm, method: &'static Method, start: Option<u32>) -> Self {
+        let (started, tries) = (cpu_time(), &method.tier.stored_tries);
+        let stored = vm.stored.get().filter(|_| tries.replace(tries.get().saturating_sub(1)) > 0);
+        let snapshot = stored.is_none().then(|| snapshot(vm, method)).flatten();
+        Self { vm, method, start, started, stored, snapshot, policy: DefaultPolicy::default() }
     }
 
-    /// Compiles `method`, to be entered at the loop at `start` if that is given, and lets `finish`
-    /// install the code. It also keeps the statistics and the log.
-    pub fn compile<R>(
-        &mut self,
-        vm: &Vm,
-        (method, start): (&'static Method, Option<u32>),
-        finish: impl FnOnce(&Code, Parsed<'_>) -> Result<R, String>,
-    ) -> Result<R, String> {
-        let started = cpu_time();
-        let tries = &method.tier.stored_tries;
-        let stored = vm.stored.get().filter(|_| tries.replace(tries.get().saturating_sub(1)) > 0);
-        let profile = stored.is_none().then(|| snapshot(vm, method)).flatten();
+    pub fn policy(&self) -> &dyn Policy {
+        if self.vm.config.inline { &self.policy } else { &NoInlining }
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        let Self { vm, method, start, .. } = *self;
         let running = Signature::fast(&[Type::I64], method.result.as_slice());
         let signature = if start.is_some() { running } else { method.signature() };
         let mut request = Request::new(MethodId(method.id), signature);
-        (request.start, request.profile, request.history) =
-            (start, stored.or(profile.as_ref()), Some(&self.history));
+        (request.start, request.profile) = (start, self.stored.or(self.snapshot.as_ref()));
         request.fuse = vm.config.stress.guards.then_some(&vm.fuse);
-        let default = DefaultPolicy::default();
-        let policy: &dyn Policy = if vm.config.inline { &default } else { &NoInlining };
+        request
+    }
 
-        let parsed = self.parser.parse(&mut Translator(vm), policy, request);
-        let outcome = parsed.map_err(|error| error.to_string()).and_then(|parsed| {
-            let code = self
-                .compiler
-                .compile(parsed.function, &self.settings)
-                .map_err(|it| it.to_string())?;
-            Ok((finish(code, parsed)?, parsed, code.bytes.len()))
-        });
-        let mut stats = vm.stats.borrow_mut();
-        stats.compile_time += cpu_time() - started;
-        let (result, parsed, size) = outcome.inspect_err(|_| stats.failed += 1)?;
+    /// Keeps the statistics and the log.
+    pub fn finish(&self, outcome: Result<Output<'_>, JitError>) {
+        let (vm, mut stats) = (self.vm, self.vm.stats.borrow_mut());
+        stats.compile_time += cpu_time() - self.started;
+        let Ok(Output { parsed, code, .. }) = outcome else { return stats.failed += 1 };
         let methods = parsed.table.methods().map(|id| vm.method(id.0));
-        let parsed_methods = methods.filter(|it| !it.is_replaced() || it.id == method.id);
+        let parsed_methods = methods.filter(|it| !it.is_replaced() || it.id == self.method.id);
         let bodies = parsed_methods.filter_map(|it| it.body.get());
         stats.bytecode_bytes += bodies.map(|body| u64::from(body.size)).sum::<u64>();
-        stats.code_bytes += size as u64;
+        stats.code_bytes += code.bytes.len() as u64;
         stats.compiled += 1;
         stats.inlined += parsed.log.inlined() as u64;
         if let Some(log) = &vm.config.log {
             log(parsed.log, vm);
         }
-        Ok(result)
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use inlay_jit::ic::MethodId;
 use inlay_jit::inline::Location;
-use inlay_jit::{Deopt, DeoptFrame, Finished, Reason, Resume, Thrown};
+use inlay_jit::{Deopt, DeoptFrame, Finished, Origin, Reason, Resume, Thrown};
 
 use super::helpers::Pinned;
-use super::{Jit, START_SHIFT, stopped};
+use super::{Compiling, stopped};
 use crate::class::Linking;
 use crate::code::Op;
 use crate::error::Result;
@@ -22,7 +21,7 @@ pub fn deoptimize(pinned: &mut Pinned, deopt: Deopt<'_>) -> std::result::Result<
     let outcome = vm.learn_from(&deopt).and_then(|()| match vm.stack.top() {
         // Code that was entered at a loop hands its frame back. Interpreting that from here would
         // nest one level deeper each time the loop is compiled and fails again.
-        Some(frame) if deopt.code().tag() >> START_SHIFT != 0 => {
+        Some(frame) if Origin::of(deopt.code()).start.is_some() => {
             frame.replaced.set(false);
             frames.next().map_or(Ok(()), |state| vm.restore(frame, state, &mut frames)).and(Ok(0))
         }
@@ -34,27 +33,25 @@ pub fn deoptimize(pinned: &mut Pinned, deopt: Deopt<'_>) -> std::result::Result<
 impl Vm {
     /// Throws the code away, if compiling again would give something better.
     fn learn_from(&self, deopt: &Deopt<'_>) -> Result {
-        let Some(jit) = self.jit.get() else { return Ok(()) };
-        let Jit { pipeline, cache, loops, unprepared, .. } = &mut *jit.borrow_mut();
+        let Some(compiling) = self.compiling.get() else { return Ok(()) };
+        let Compiling { jit, loops, unprepared, .. } = &mut *compiling.borrow_mut();
         let (code, site, reason) = (deopt.code(), deopt.location(), deopt.reason());
         // Under stress the distance to the next failure varies, so that it comes to every guard.
         let distance = 1 + self.stats.borrow().deopts * 37 % 211;
         let is_forced = self.fuse.swap(distance as u32, Relaxed) == 0;
+        let died = |code| self.withdraw(code, loops);
         match reason {
-            _ if is_forced || !cache.is_valid(code) => return Ok(()),
-            CHECK | Reason::INVALIDATED => return Ok(()),
+            _ if is_forced || !jit.cache.is_valid(code) => Ok(()),
+            CHECK | Reason::INVALIDATED => Ok(()),
             // An instruction that fails to link does so every time.
-            UNPREPARED if unprepared.insert(site, ()).is_some() && !self.links(site) => {
-                return Ok(());
-            }
-            UNPREPARED => {}
+            UNPREPARED if unprepared.insert(site, ()).is_some() && !self.links(site) => Ok(()),
+            UNPREPARED => jit.cache.invalidate(code, died).map_err(stopped),
             _ => {
                 // Whatever profile this came from is wrong, so the interpreter takes a new one.
-                self.method(code.tag() as u32).tier.stored_tries.set(0);
-                pipeline.history.record(MethodId(code.tag() as u32), site, reason);
+                self.method(Origin::of(code).method.0).tier.stored_tries.set(0);
+                jit.discard(deopt, died).map_err(stopped)
             }
         }
-        cache.invalidate(code, |code| self.withdraw(code, loops)).map_err(stopped)
     }
 
     fn links(&self, site: Location) -> bool {
@@ -110,15 +107,15 @@ impl Vm {
 
     /// Under stress, invalidates the compiled frames that have called the interpreter.
     pub(super) fn disturb(&self) -> Result {
-        let Some(jit) = self.jit.get().filter(|_| self.config.stress.invalidate) else {
+        let Some(compiling) = self.compiling.get().filter(|_| self.config.stress.invalidate) else {
             return Ok(());
         };
-        let Jit { cache, loops, .. } = &mut *jit.borrow_mut();
+        let Compiling { jit, loops, .. } = &mut *compiling.borrow_mut();
         let running = self.compiled.with(|thread| {
             let frames = thread.frames().filter(|frame| frame.inlined().next().is_some());
             frames.take(4).map(|frame| frame.code()).collect::<Vec<_>>()
         });
-        let invalidate = |code| cache.invalidate(code, |code| self.withdraw(code, loops));
+        let invalidate = |code| jit.cache.invalidate(code, |code| self.withdraw(code, loops));
         running.into_iter().flatten().try_for_each(invalidate).map_err(stopped)
     }
 }

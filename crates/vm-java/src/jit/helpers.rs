@@ -2,11 +2,8 @@
 
 use std::cell::UnsafeCell;
 
-use inlay_jit::{
-    CodeCache, Exit, Host, InstallError, SingleThreadMemory, Symbol, Thread, Thrown, VmContext,
-};
+use inlay_jit::{Exit, Jit, JitError, SingleThreadMemory, Symbol, Thread, Thrown, VmContext};
 
-use super::compile::Pipeline;
 use crate::class::Class;
 use crate::error::{Abrupt, Result};
 use crate::memory::{self, Context, ELEMENTS, Ref};
@@ -106,19 +103,15 @@ impl Vm {
     }
 }
 
-pub fn install(
-    vm: &Vm,
-    cache: &mut CodeCache<SingleThreadMemory>,
-    Pipeline { compiler, settings, .. }: &mut Pipeline<Host>,
-) -> std::result::Result<(), InstallError> {
-    inlay_jit::check_host(&compiler.target(), Helper::Throw.symbol().0 + 1)?;
+pub fn install(vm: &Vm, jit: &mut Jit<SingleThreadMemory>) -> std::result::Result<(), JitError> {
+    inlay_jit::check_host(&vm.config.target, Helper::Throw.symbol().0 + 1)?;
     // SAFETY: nothing has used the thread yet.
-    unsafe { *vm.compiled.0.get() = Some(cache.thread()?) };
-    cache.install_deopt_helper(compiler, settings, super::deopt::deoptimize)?;
-    cache.install_helper(compiler, settings, Helper::Interpret.symbol(), interpret)?;
-    cache.install_helper(compiler, settings, Helper::New.symbol(), new)?;
-    cache.install_helper(compiler, settings, Helper::NewArrays.symbol(), new_arrays)?;
-    cache.install_helper(compiler, settings, Helper::Throw.symbol(), throw)?;
+    unsafe { *vm.compiled.0.get() = Some(jit.cache.thread()?) };
+    jit.install_deopt_helper(super::deopt::deoptimize)?;
+    jit.install_helper(Helper::Interpret.symbol(), interpret)?;
+    jit.install_helper(Helper::New.symbol(), new)?;
+    jit.install_helper(Helper::NewArrays.symbol(), new_arrays)?;
+    jit.install_helper(Helper::Throw.symbol(), throw)?;
     let context = vm.context();
     context.leaf.set(leaf as *const () as usize);
     context.can_store.set(can_store as *const () as usize);

@@ -13,24 +13,21 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use inlay_jit::ic::MethodId;
 use inlay_jit::inline::{Assumption, Location};
-use inlay_jit::{
-    Builder, CodeCache, CodeId, CodeInfo, Entry, Host, InstallError, Signature, SingleThreadMemory,
-    Type,
-};
+use inlay_jit::{CodeId, Entry, InstallError, Jit, JitError, Origin};
+use inlay_jit::{Signature, SingleThreadMemory, Type};
 
-use self::compile::Pipeline;
+use self::compile::{Job, pipeline};
 pub use self::helpers::{Helper, ThreadCell};
 use crate::class::Method;
 use crate::error::{Abrupt, Error, Result};
 use crate::kind::Kind;
-use crate::memory::{ENTRIES, poke};
+use crate::memory::{Context, ENTRIES, poke};
 use crate::stack::Frame;
+use crate::translate::Translator;
 use crate::vm::{Map, Vm, leak};
 
 /// The heat that a call adds. A trip round a loop adds one.
 const CALL_HEAT: i64 = 10;
-/// In a code's tag, beside its method's id: one more than the position of the loop that it starts at.
-const START_SHIFT: u32 = 32;
 /// How many invalid functions may wait before the stack is searched for them.
 const RECLAIM_BATCH: usize = 16;
 /// How often a method is compiled from the stored profile. Its first code may meet classes that have
@@ -55,13 +52,12 @@ struct Shape {
     entry: OnceCell<Entry>,
 }
 
-pub struct Jit {
-    pipeline: Pipeline<Host>,
-    cache: CodeCache<SingleThreadMemory>,
-    builder: Builder,
+/// The compiler, and what the VM knows of its code.
+pub struct Compiling {
+    jit: Jit<SingleThreadMemory>,
     shapes: Map<(&'static [Type], Option<Type>), &'static Shape>,
-    /// The code that starts at a loop, by its tag.
-    loops: Map<u64, CodeId>,
+    /// The code that starts at a loop.
+    loops: Map<Origin, CodeId>,
     /// The instructions that have been found unprepared.
     unprepared: Map<Location, ()>,
 }
@@ -70,29 +66,24 @@ fn stopped(error: impl std::fmt::Display) -> Box<Abrupt> {
     Abrupt::Stop(Error::Stopped(format!("the compiler cannot go on: {error}"))).into()
 }
 
-fn tag(method: &Method, start: Option<u32>) -> u64 {
-    u64::from(method.id) | start.map_or(0, |start| u64::from(start) + 1) << START_SHIFT
-}
-
 impl Method {
     pub fn signature(&self) -> Signature<'_> {
         Signature::fast(&self.params, self.result.as_slice())
     }
 }
 
-impl Jit {
+impl Compiling {
     fn shape(
         &mut self,
         params: &'static [Type],
         result: Option<Type>,
-    ) -> std::result::Result<&'static Shape, InstallError> {
+    ) -> std::result::Result<&'static Shape, JitError> {
         if let Some(shape) = self.shapes.get(&(params, result)) {
             return Ok(shape);
         }
-        crate::translate::adapter(&mut self.builder, Signature::fast(params, result.as_slice()));
-        let code =
-            self.pipeline.compiler.compile(self.builder.finish()?, &self.pipeline.settings)?;
-        let adapter = self.cache.install(code, CodeInfo::default(), |_| None, |_| true)?.address();
+        let signature = Signature::fast(params, result.as_slice());
+        let args = std::mem::offset_of!(Context, arguments);
+        let adapter = self.jit.install_adapter(signature, Helper::Interpret.symbol(), args)?;
         Ok(self
             .shapes
             .entry((params, result))
@@ -103,16 +94,14 @@ impl Jit {
 impl Vm {
     /// Turns the compiler on. This comes before any class is loaded.
     pub fn start_jit(&self) -> Result {
-        let mut pipeline = Pipeline::new(self.config.target, &self.config);
         // SAFETY: the VM has one thread, and stops if the provider fails.
         let memory = unsafe { SingleThreadMemory::new() };
-        let mut cache = CodeCache::new(memory).map_err(stopped)?;
-        cache.set_debugger(self.config.debugger);
-        helpers::install(self, &mut cache, &mut pipeline).map_err(stopped)?;
-        let (builder, shapes, loops, unprepared) = Default::default();
-        self.jit.get_or_init(|| {
-            RefCell::new(Jit { pipeline, cache, builder, shapes, loops, unprepared })
-        });
+        let mut jit =
+            Jit::new(pipeline(self.config.target, &self.config), memory).map_err(stopped)?;
+        jit.cache.set_debugger(self.config.debugger);
+        helpers::install(self, &mut jit).map_err(stopped)?;
+        let (shapes, loops, unprepared) = Default::default();
+        self.compiling.get_or_init(|| RefCell::new(Compiling { jit, shapes, loops, unprepared }));
         Ok(())
     }
 
@@ -123,8 +112,9 @@ impl Vm {
         if self.config.target.env.general_only && has_float() {
             return Ok(());
         }
-        if let Some(jit) = self.jit.get() {
-            let shape = jit.borrow_mut().shape(&method.params, method.result).map_err(stopped)?;
+        if let Some(compiling) = self.compiling.get() {
+            let shape =
+                compiling.borrow_mut().shape(&method.params, method.result).map_err(stopped)?;
             method.tier.shape.set(Some(shape));
             self.set_code(method, None);
         }
@@ -194,17 +184,18 @@ impl Vm {
     #[cold]
     fn enter_loop(&self, frame: &Frame) -> Option<Result<u64>> {
         let (method, start) = (frame.method, Some(frame.position.get()));
-        let Some(jit) = self.jit.get() else {
+        let Some(compiling) = self.compiling.get() else {
             method.tier.heat.set(i64::MIN);
             return None;
         };
-        let known = jit.borrow().loops.get(&tag(method, start)).copied();
+        let origin = Origin { method: MethodId(method.id), start };
+        let known = compiling.borrow().loops.get(&origin).copied();
         let code = match known.map(Ok).or_else(|| self.compile(method, start).transpose())? {
             Ok(code) => code,
             Err(stop) => return Some(Err(stop)),
         };
-        jit.borrow_mut().loops.insert(code.tag(), code);
-        let shape = jit.borrow_mut().shape(&[Type::I64], method.result).ok()?;
+        compiling.borrow_mut().loops.insert(origin, code);
+        let shape = compiling.borrow_mut().shape(&[Type::I64], method.result).ok()?;
         self.stats.borrow_mut().osr_entries += 1;
         frame.replaced.set(true);
         let signature = Signature::fast(&[Type::I64], method.result.as_slice());
@@ -218,9 +209,8 @@ impl Vm {
         code: CodeId,
         args: &[u64],
     ) -> Result<u64> {
-        if let (None, Some(jit)) = (shape.entry.get(), self.jit.get()) {
-            let Jit { cache, pipeline, .. } = &mut *jit.borrow_mut();
-            let entry = cache.install_entry(&mut pipeline.compiler, &pipeline.settings, signature);
+        if let (None, Some(compiling)) = (shape.entry.get(), self.compiling.get()) {
+            let entry = compiling.borrow_mut().jit.install_entry(signature);
             let _ = shape.entry.set(entry.map_err(stopped)?);
         }
         let (entry, mut result) = (shape.entry.get().expect("it was just made"), [0]);
@@ -232,37 +222,34 @@ impl Vm {
 
     #[cold]
     fn compile(&self, method: &'static Method, start: Option<u32>) -> Result<Option<CodeId>> {
-        let Some(jit) = self.jit.get() else { return Ok(None) };
-        let Jit { pipeline, cache, .. } = &mut *jit.borrow_mut();
-        if cache.unreclaimed() >= RECLAIM_BATCH {
+        let Some(compiling) = self.compiling.get() else { return Ok(None) };
+        let jit = &mut compiling.borrow_mut().jit;
+        if jit.cache.unreclaimed() >= RECLAIM_BATCH {
             // SAFETY: invalid code is out of the tables, and an address is called as soon as it is read.
             self.compiled.with(|thread| unsafe { thread.report() });
-            cache.reclaim(drop);
+            jit.cache.reclaim(drop);
         }
-        let mut failure = None;
-        let installed = pipeline.compile(self, (method, start), |code, parsed| {
-            let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
-            let info = CodeInfo { symbol: None, tag: tag(method, start), inlined, assumptions };
-            let holds = |Assumption(id)| !self.method(id as u32).overridden.get();
-            let installed = cache.install_from(self, code, info, |_| None, holds);
-            installed.map_err(|error| failure.insert(error).to_string())
-        });
-        if let Some(error @ InstallError::Memory(_)) = failure {
-            return Err(stopped(error));
-        }
-        if let Err(cause) = &installed {
-            if self.config.self_check {
-                eprintln!("warning: cannot compile {method}: {cause}");
+        let job = Job::new(self, method, start);
+        let outcome = jit.compile_from(self, &mut Translator(self), job.policy(), job.request());
+        job.finish(outcome.map(|(_, output)| output));
+        match outcome {
+            Ok((code, _)) => Ok(Some(code)),
+            Err(error @ JitError::Install(InstallError::Memory(_))) => Err(stopped(error)),
+            Err(cause) => {
+                if self.config.self_check {
+                    eprintln!("warning: cannot compile {method}: {cause}");
+                }
+                method.tier.heat.set(i64::MIN);
+                Ok(None)
             }
-            method.tier.heat.set(i64::MIN);
         }
-        Ok(installed.ok())
     }
 
     /// Takes invalid code out of the tables. Its method is profiled for a while longer.
-    fn withdraw(&self, code: CodeId, loops: &mut Map<u64, CodeId>) {
-        let method = self.method(code.tag() as u32);
-        if loops.remove(&code.tag()).is_none() {
+    fn withdraw(&self, code: CodeId, loops: &mut Map<Origin, CodeId>) {
+        let origin = Origin::of(code);
+        let method = self.method(origin.method.0);
+        if loops.remove(&origin).is_none() {
             self.set_code(method, None);
         }
         let wait = if method.tier.stored_tries.get() > 0 { 0 } else { self.threshold() / 2 };
@@ -272,13 +259,10 @@ impl Vm {
 
     /// Notes that a class that is being loaded overrides `method`, which no code may now rely on.
     pub fn note_override(&self, method: &Method) -> Result {
-        if let Some(jit) = self.jit.get().filter(|_| !method.overridden.get()) {
-            let Jit { pipeline, cache, loops, .. } = &mut *jit.borrow_mut();
-            let died = |code: CodeId| {
-                pipeline.history.record_invalidation(MethodId(code.tag() as u32));
-                self.withdraw(code, loops);
-            };
-            cache.invalidate_assumption(Assumption(method.id.into()), died).map_err(stopped)?;
+        if let Some(compiling) = self.compiling.get().filter(|_| !method.overridden.get()) {
+            let Compiling { jit, loops, .. } = &mut *compiling.borrow_mut();
+            let died = |code| self.withdraw(code, loops);
+            jit.invalidate_assumption(Assumption(method.id.into()), died).map_err(stopped)?;
         }
         method.overridden.set(true);
         Ok(())

@@ -9,25 +9,11 @@ use super::objects::{call_leaf, load, store};
 use super::types::{class_id, facts_of, is_null, record_word, secondary};
 use super::{CHECK, Translator, VM_STATE, context, global};
 use crate::class::{Dispatch, Method, Target, record};
-use crate::jit::Helper;
 use crate::memory::{Context, ENTRIES};
 use crate::native::Native;
 
 pub fn argument(index: usize) -> Address {
     global((std::mem::offset_of!(Context, arguments) + 8 * index) as u32).alias(VM_STATE)
-}
-
-/// Writes the code that stands in for interpreted methods of one signature. The context says
-/// which is meant.
-pub fn adapter(b: &mut Builder, signature: Signature<'_>) {
-    b.begin(signature);
-    for index in 0..signature.params.len() {
-        let bits = to_bits(b, b.arg(index));
-        b.store(bits, argument(index));
-    }
-    let bits = b.call(Helper::Interpret.symbol(), Signature::runtime(&[], &[I64]), &[]).get(0);
-    let result = signature.results.first().map(|&ty| from_bits(b, ty, bits));
-    b.ret(result.as_slice());
 }
 
 /// A value as an interpreter's register holds it.

@@ -48,7 +48,6 @@ macro_rules! context {
 use context;
 
 pub use self::arrays::ArrayOp;
-pub use self::calls::adapter;
 
 pub struct Translator<'a>(pub &'a Vm);
 

@@ -8,11 +8,11 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
 
-use inlay_jit::front::{History, Parsed, Parser, Request};
+use inlay_jit::front::{History, Request};
 use inlay_jit::ic::{Counters, DispatchTable, MethodId, Profile};
-use inlay_jit::inline::{Assumption, Candidate, DefaultPolicy, InlineTable, Log};
-use inlay_jit::inline::{MethodKind, NoInlining, Policy, Verdict};
-use inlay_jit::{Code, Compiler, Error, Function, Host, Settings, Symbol, Target, debug};
+use inlay_jit::inline::{Candidate, DefaultPolicy, MethodKind, NoInlining, Policy, Verdict};
+use inlay_jit::{Code, Function, Host, JitError, Output, OwnedOutput, Pipeline};
+use inlay_jit::{Settings, Symbol, Target, debug};
 
 use super::helpers::{self, Helper};
 use super::tier::Global;
@@ -47,18 +47,11 @@ pub struct Job {
     pub entries_address: usize,
 }
 
-pub struct Compiled {
-    pub code: Code,
-    pub table: InlineTable,
-    pub assumptions: inlay_jit::base::Vec<Assumption>,
-    pub log: Log,
-}
-
 /// A finished job.
 pub struct Done {
     pub unit: usize,
     pub time: core::time::Duration,
-    pub result: Result<Compiled, String>,
+    pub result: Result<OwnedOutput, String>,
 }
 
 impl Report {
@@ -89,32 +82,17 @@ impl Policy for IntrinsicsOnly {
     }
 }
 
-/// Is shown each method, what was made of its bytecode, and its code.
-type Observer<'a> = &'a mut dyn FnMut(MethodId, Parsed<'_>, &Code);
-
-/// Puts a context of some kilobytes on the heap, so that it only passes through a small stack.
-#[inline(never)]
-pub fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
-    Box::write(Box::new_uninit(), make())
-}
-
-/// Replaces such a context.
-#[inline(never)]
-fn renew<T>(context: &mut T, make: impl FnOnce() -> T) {
-    *context = make();
-}
+/// Is shown each compiled method.
+type Observer<'a> = &'a mut dyn FnMut(Output<'_>);
 
 struct Worker<'a, T: Target> {
     shared: &'a Shared<'a>,
-    parser: Box<Parser>,
-    compiler: Box<Compiler<T>>,
+    pipeline: Pipeline<T>,
 }
 
 impl<'a, T: Target> Worker<'a, T> {
     fn new(shared: &'a Shared<'a>, target: T) -> Self {
-        let mut parser = boxed(|| Parser::with_limits(shared.config.limits));
-        parser.set_passes(shared.passes());
-        Self { shared, parser, compiler: boxed(|| Compiler::new(target)) }
+        Self { shared, pipeline: shared.pipeline(target) }
     }
 
     fn run(&mut self, job: &Job, observe: Observer<'_>) -> Done {
@@ -122,14 +100,15 @@ impl<'a, T: Target> Worker<'a, T> {
         let start = std::time::Instant::now();
         let name = &self.shared.program.method(job.method).name;
         let result = self.compile(job, observe).map_err(|error| {
-            if error == Error::OutOfMemory {
+            if error == JitError::OutOfMemory {
                 // The interpreter may need what the tables hold.
-                let (config, target) = (self.shared.config, self.compiler.target());
-                renew(&mut *self.parser, || Parser::with_limits(config.limits));
-                self.parser.set_passes(self.shared.passes());
-                renew(&mut *self.compiler, || Compiler::new(target));
+                self.pipeline.release();
             }
-            format!("{name}: {error}")
+            match error {
+                // The numbers of methods and positions mean nothing to a program's author.
+                JitError::Parse(failure) => format!("{name}: {}", failure.error),
+                _ => format!("{name}: {error}"),
+            }
         });
         let time = core::cfg_select! {
             feature = "std" => { start.elapsed() }
@@ -140,7 +119,7 @@ impl<'a, T: Target> Worker<'a, T> {
 
     // Kept apart so that its frame is gone while a failure is dealt with.
     #[inline(never)]
-    fn compile(&mut self, job: &Job, observe: Observer<'_>) -> inlay_jit::Result<Compiled> {
+    fn compile(&mut self, job: &Job, observe: Observer<'_>) -> Result<OwnedOutput, JitError> {
         let shared @ Shared { program, config, .. } = self.shared;
         let method = program.method(job.method);
         let counters = |method: MethodId| shared.counters.get(method.0 as usize);
@@ -153,14 +132,9 @@ impl<'a, T: Target> Worker<'a, T> {
         request.fuse = config.stress.guards.then_some(&shared.fuse);
         let policy: &dyn Policy =
             if config.inline { &DefaultPolicy::default() } else { &IntrinsicsOnly };
-        let parsed = self.parser.parse(&mut Translator { shared, job }, policy, request);
-        let parsed = parsed.map_err(|failure| failure.error)?;
-        let code = self.compiler.compile(parsed.function, &shared.settings())?;
-        observe(job.method, parsed, code);
-        let (code, table) = (code.try_clone()?, parsed.table.try_clone()?);
-        let assumptions = inlay_jit::base::Vec::from_slice(parsed.assumptions)?;
-        let log = parsed.log.try_clone()?;
-        Ok(Compiled { code, table, assumptions, log })
+        let output = self.pipeline.compile(&mut Translator { shared, job }, policy, request)?;
+        observe(output);
+        Ok(output.try_to_owned()?)
     }
 }
 
@@ -172,7 +146,7 @@ pub trait Queue {
 
 impl Queue for (Worker<'_, Host>, VecDeque<Done>) {
     fn submit(&mut self, job: Job) {
-        self.1.push_back(self.0.run(&job, &mut |_, _, _| {}));
+        self.1.push_back(self.0.run(&job, &mut |_| {}));
     }
 
     fn poll(&mut self) -> Option<Done> {
@@ -193,7 +167,7 @@ impl Queue for (std::sync::mpsc::Sender<Job>, std::sync::mpsc::Receiver<Done>) {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(program: &'a Program, config: &'a Config<'a>) -> inlay_jit::Result<Self> {
+    pub fn new(program: &'a Program, config: &'a Config<'a>) -> Result<Self, JitError> {
         let counters =
             (0..).zip(&program.methods).map(|(id, method)| method.counters(MethodId(id)));
         let counters = counters.collect::<Result<_, _>>()?;
@@ -201,20 +175,16 @@ impl<'a> Shared<'a> {
         Ok(Self { program, config, counters, dispatch, fuse: 1.into(), describes })
     }
 
-    fn passes(&self) -> inlay_jit::Passes {
-        let mut passes = self.config.passes;
-        passes.log_loops = self.config.log;
-        passes
-    }
-
-    pub fn settings(&self) -> Settings {
+    pub fn pipeline<T: Target>(&self, target: T) -> Pipeline<T> {
         let mut settings = Settings::default();
         settings.pinned = 1;
         settings.deopt_stub = Some(Helper::Deopt.symbol());
         settings.self_check = self.config.self_check;
         [settings.positions, settings.unwind] = [self.describes; 2];
         settings.limits = self.config.limits;
-        settings
+        let mut passes = self.config.passes;
+        passes.log_loops = self.config.log;
+        Pipeline::new(target, settings).with_passes(passes)
     }
 
     /// Runs `body` with the kind of queue that the configuration asks for.
@@ -227,7 +197,7 @@ impl<'a> Shared<'a> {
             return std::thread::scope(|scope| {
                 scope.spawn(move || {
                     let mut worker = worker();
-                    let mut done = jobs.iter().map(|job| worker.run(&job, &mut |_, _, _| {}));
+                    let mut done = jobs.iter().map(|job| worker.run(&job, &mut |_| {}));
                     done.all(|done| finish.send(done).is_ok());
                 });
                 body(Box::new((submit, finished)))
@@ -248,8 +218,8 @@ impl Program {
         target: T,
         observe: &mut dyn FnMut(&str, &Function, &Code),
     ) -> Report {
-        self.compile_each(config, target, false, &mut |method, parsed, code| {
-            observe(&self.method(method).name, parsed.function, code);
+        self.compile_each(config, target, false, &mut |output| {
+            observe(&self.method(output.origin.method).name, output.parsed.function, output.code);
         })
     }
 
@@ -260,7 +230,8 @@ impl Program {
         config: &Config<'_>,
         target: T,
     ) -> Result<Vec<debug::Compiled>, String> {
-        let keep = |method: MethodId, parsed: Parsed<'_>, code: &Code| {
+        let keep = |Output { origin, parsed, code, .. }: Output<'_>| {
+            let method = origin.method;
             let symbol = Symbol(Self::HELPERS.len() as u32 + method.0);
             let mut kept = debug::Compiled::new(symbol, code.try_clone()?);
             (kept.method, kept.inlined) = (Some(method), Some(parsed.table.try_clone()?));
@@ -268,8 +239,8 @@ impl Program {
             kept.add_passes(parsed.snapshots).map(|()| kept)
         };
         let mut functions = Vec::new();
-        let mut report = self.compile_each(config, target, true, &mut |method, parsed, code| {
-            functions.push(keep(method, parsed, code).map_err(|error| format!("{error}")));
+        let mut report = self.compile_each(config, target, true, &mut |output| {
+            functions.push(keep(output).map_err(|error| format!("{error}")));
         });
         let failure = report.error.map(|error| error.cause).or(report.failures.pop());
         failure.map_or_else(|| functions.into_iter().collect(), Err)

@@ -10,11 +10,8 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use inlay_jit::Type::{I64, Ref};
 use inlay_jit::ic::{ClassId, DispatchCache, MethodId};
-use inlay_jit::{Builder, CodeInfo, Compiler, Deopt, Exit, Finished, Function};
-use inlay_jit::{InstallError, Reason, Resume, Signature, Symbol, Type};
+use inlay_jit::{Deopt, Exit, Finished, JitError, Origin, Resume, Signature, Symbol, Type};
 
-use super::compile::boxed;
-use super::emit;
 use crate::interpret::Frame;
 use crate::program::{MAX_ARGS, Program};
 use crate::value::Value;
@@ -48,18 +45,6 @@ pub fn signature(args: usize) -> Signature<'static> {
     Signature::fast(&PARAMS[MAX_ARGS - args..], &[Ref])
 }
 
-/// Stands in for the code of any method with so many arguments, and calls the interpreter.
-fn adapter(b: &mut Builder, args: usize) -> inlay_jit::Result<&Function> {
-    b.begin(signature(args));
-    for index in 0..args {
-        b.store(b.arg(index), emit::context(offset_of!(Context, args) + 8 * index));
-    }
-    let (helper, method) = (Helper::Interpret.symbol(), b.arg(args));
-    let result = b.call(helper, Signature::runtime(&[I64], &[Ref]), &[method]).get(0);
-    b.ret(&[result]);
-    b.finish()
-}
-
 impl Vm<'_> {
     /// Prepares for compiled code. If that fails, the whole program is interpreted.
     pub fn install_stubs(&mut self) {
@@ -68,36 +53,38 @@ impl Vm<'_> {
         {
             self.report.failures.push(format!("the stubs: {error}"));
         }
+        // Methods are compiled by the queue's own pipeline.
+        self.jit.pipeline.release();
     }
 
     #[inline(never)]
-    fn try_install_stubs(&mut self) -> Result<(), InstallError> {
+    fn try_install_stubs(&mut self) -> Result<(), JitError> {
         inlay_jit::check_host(&self.config.target, Program::HELPERS.len() as u32)?;
-        let (cache, settings) = (&mut self.jit.cache, &self.jit.shared.settings());
-        let compiler = &mut *boxed(|| Compiler::new(self.config.target));
-        cache.install_deopt_helper(compiler, settings, deoptimise)?;
-        cache.install_helper(compiler, settings, Helper::Interpret.symbol(), interpret)?;
-        cache.install_helper(compiler, settings, Helper::Miss.symbol(), miss)?;
-        cache.install_helper(compiler, settings, Helper::Reserve.symbol(), reserve)?;
-        cache.install_helper(compiler, settings, Helper::SetGlobal.symbol(), set_global)?;
-        cache.install_helper(compiler, settings, Helper::Throw.symbol(), throw)?;
+        let jit = &mut self.jit;
+        jit.install_deopt_helper(deoptimise)?;
+        jit.install_helper(Helper::Interpret.symbol(), interpret)?;
+        jit.install_helper(Helper::Miss.symbol(), miss)?;
+        jit.install_helper(Helper::Reserve.symbol(), reserve)?;
+        jit.install_helper(Helper::SetGlobal.symbol(), set_global)?;
+        jit.install_helper(Helper::Throw.symbol(), throw)?;
 
-        let (methods, mut builder, mut stubs) =
-            (&self.program.methods, boxed(Builder::new), Vec::new());
+        let (methods, mut stubs) = (&self.program.methods, Vec::new());
         for args in 0..=methods.iter().map(|method| method.args).max().unwrap_or(0) {
-            let code = compiler.compile(adapter(&mut builder, args)?, settings)?;
-            let adapter = cache.install(code, CodeInfo::default(), |_| None, |_| true)?.address();
-            stubs.push((cache.install_entry(compiler, settings, signature(args))?, adapter));
+            let (signature, helper) = (signature(args), Helper::Interpret.symbol());
+            let adapter = jit.install_adapter(signature, helper, offset_of!(Context, args))?;
+            stubs.push((jit.install_entry(signature)?, adapter));
         }
-        self.jit.entries = methods.iter().map(|method| Cell::new(stubs[method.args].1)).collect();
-        self.jit.stubs = stubs;
+        self.tiers.entries = methods.iter().map(|method| Cell::new(stubs[method.args].1)).collect();
+        self.tiers.stubs = stubs;
         Ok(())
     }
 }
 
+/// An adapter has left a method's arguments in the context, and then its number.
 fn interpret(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
-    let (method, base) = (MethodId(exit.arg(0)), vm.stack.len());
-    vm.stack.extend(&vm.context.args[..vm.program.method(method).args]);
+    let (count, base) = (exit.arg::<usize>(0) - 1, vm.stack.len());
+    let method = MethodId(vm.context.args[count].0 as u32);
+    vm.stack.extend(&vm.context.args[..count]);
     let outcome = vm.call(method, &vm.counters[method.0 as usize]);
     vm.stack.truncate(base);
     outcome.map(|result| exit.set_result(0, result.0))
@@ -109,7 +96,7 @@ fn miss(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
     let cache = unsafe { &*(exit.arg::<usize>(0) as *const DispatchCache<'_>) };
     let class = ClassId(exit.arg(1));
     let method = vm.lookup(class, exit.arg(2))?.0 as usize;
-    if let Ok(entry) = vm.jit.shared.dispatch.intern(class, method) {
+    if let Ok(entry) = vm.tiers.shared.dispatch.intern(class, method) {
         cache.fill(entry);
     }
     exit.set_result(0, method);
@@ -130,7 +117,7 @@ fn throw(vm: &mut Vm<'_>, exit: &mut Exit) -> Outcome {
 
 /// Rebuilds every inlined frame in the interpreter, and runs them from the innermost out.
 fn deoptimise(vm: &mut Vm<'_>, deopt: Deopt<'_>) -> Outcome<Finished> {
-    let (outermost, depth, mut state) = (vm.frames.len(), vm.jit.thread.depth(), Ok(()));
+    let (outermost, depth, mut state) = (vm.frames.len(), vm.thread.depth(), Ok(()));
     for frame in deopt.frames() {
         let (mut at, base) = (frame.location, vm.stack.len());
         match frame.resume {
@@ -144,12 +131,13 @@ fn deoptimise(vm: &mut Vm<'_>, deopt: Deopt<'_>) -> Outcome<Finished> {
     }
 
     vm.report.stats.deopts += 1;
-    let (jit, code) = (&mut vm.jit, deopt.code());
-    if jit.shared.fuse.load(Relaxed) == 0 {
+    let fuse = &vm.tiers.shared.fuse;
+    if fuse.load(Relaxed) == 0 {
         // The stress mode did this, and nothing is wrong with the code.
-        jit.shared.fuse.store(1 + vm.report.stats.deopts as u32 % 97, Relaxed);
-    } else if deopt.reason() != Reason::INVALIDATED && jit.discard(code) {
-        jit.history.record(jit.method_of(code), deopt.location(), deopt.reason());
+        fuse.store(1 + vm.report.stats.deopts as u32 % 97, Relaxed);
+    } else {
+        // If the code cannot be patched, it stays in use, and is still right.
+        let _ = vm.jit.discard(&deopt, |code| vm.tiers.withdraw(code));
     }
 
     while vm.frames.len() > outermost + 1 {
@@ -158,11 +146,11 @@ fn deoptimise(vm: &mut Vm<'_>, deopt: Deopt<'_>) -> Outcome<Finished> {
             vm.frames.last_mut().into_iter().for_each(|caller| caller.at.pos += 1);
         });
     }
-    if vm.jit.is_loop(code) {
+    if Origin::of(deopt.code()).start.is_some() {
         // The interpreter that entered the loop is waiting. Were the frame run here instead, each
         // new entry would use more of the stack.
         vm.frames[outermost].depth -= 1;
-        vm.jit.handed_back = Some(state);
+        vm.tiers.handed_back = Some(state);
         return Ok(deopt.finish(&[Value::NIL.0]));
     }
     vm.interpret(state).map(|result| deopt.finish(&[result.0]))

@@ -14,4 +14,4 @@ mod tier;
 mod translate;
 
 pub use compile::{Queue, Shared};
-pub use tier::Jit;
+pub use tier::Tiers;

@@ -8,10 +8,9 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::cell::Cell;
 
-use inlay_jit::front::History;
 use inlay_jit::ic::{ClassId, MethodId, Profile, ProfileBuilder};
 use inlay_jit::inline::Assumption;
-use inlay_jit::{CodeCache, CodeId, CodeInfo, CodeMemory, Entry, InstallError, Thread};
+use inlay_jit::{CodeId, Entry, InstallError, JitError, Origin};
 
 use super::compile::{Done, Job, Queue, Shared};
 use super::translate::STRESS;
@@ -49,14 +48,12 @@ struct Unit {
     was_hot: bool,
 }
 
-pub struct Jit<'a> {
-    pub thread: Thread,
-    pub cache: CodeCache<&'a mut dyn CodeMemory>,
+/// How each method and loop runs at present.
+pub struct Tiers<'a> {
     pub shared: &'a Shared<'a>,
     queue: Box<dyn Queue + 'a>,
-    /// The methods, and then the loops. A unit's index is the tag of its code.
+    /// The methods, and then the loops.
     units: Vec<Unit>,
-    pub history: History,
     globals: Arc<Vec<Global>>,
     /// What compiled code calls for each method: its code, or else an adapter.
     pub entries: Vec<Cell<usize>>,
@@ -67,12 +64,8 @@ pub struct Jit<'a> {
     pub handed_back: Option<Outcome>,
 }
 
-impl<'a> Jit<'a> {
-    pub fn new(
-        shared: &'a Shared<'a>,
-        queue: Box<dyn Queue + 'a>,
-        memory: &'a mut dyn CodeMemory,
-    ) -> inlay_jit::Result<Self> {
+impl<'a> Tiers<'a> {
+    pub fn new(shared: &'a Shared<'a>, queue: Box<dyn Queue + 'a>) -> Self {
         let Shared { program, config, .. } = shared;
         let methods = (0..program.methods.len() as u32).map(|id| (MethodId(id), None));
         let loops = program.loops.iter().map(|head| (head.method, Some(head.pos)));
@@ -90,48 +83,29 @@ impl<'a> Jit<'a> {
             let tier = Tier::Counting(if was_hot { 0 } else { shared.delay(0) });
             Unit { method, start, tier, discards: 0, was_hot }
         };
-        let mut cache = CodeCache::new(memory)?;
-        cache.set_debugger(config.debugger);
-        Ok(Self {
-            thread: cache.thread()?,
-            cache,
+        Self {
             shared,
             queue,
             units: methods.chain(loops).map(unit).collect(),
-            history: History::default(),
             globals: Arc::new(alloc::vec![Global::Unset; program.globals]),
             entries: Vec::new(),
             stubs: Vec::new(),
             handed_back: None,
-        })
-    }
-
-    /// Whether `code` is entered at a loop.
-    pub fn is_loop(&self, code: CodeId) -> bool {
-        self.units[code.tag() as usize].start.is_some()
-    }
-
-    pub fn method_of(&self, code: CodeId) -> MethodId {
-        self.units[code.tag() as usize].method
-    }
-
-    /// Makes `code` deoptimise wherever it is running, and says whether that is news.
-    pub fn discard(&mut self, code: CodeId) -> bool {
-        let mut has_died = false;
-        // If the code cannot be patched, it stays in use, and is still right.
-        let _ = self.cache.invalidate(code, |_| has_died = true);
-        if has_died {
-            self.withdraw(code);
         }
-        has_died
     }
 
     /// Sends the calls of invalid code back to the interpreter.
-    fn withdraw(&mut self, code: CodeId) {
-        let unit = &mut self.units[code.tag() as usize];
+    pub fn withdraw(&mut self, code: CodeId) {
+        // A method's own unit is at its number, and its loops come later.
+        let Origin { method, start } = Origin::of(code);
+        let mut units = self.units.iter_mut().enumerate().skip(method.0 as usize);
+        let Some((index, unit)) = units.find(|(_, it)| (it.method, it.start) == (method, start))
+        else {
+            return;
+        };
         unit.discards += 1;
         unit.tier = Tier::Counting(self.shared.delay(unit.discards));
-        if let Some(entry) = self.entries.get(code.tag() as usize) {
+        if let Some(entry) = self.entries.get(index) {
             entry.set(self.stubs[self.shared.program.method(unit.method).args].1);
         }
     }
@@ -164,63 +138,63 @@ impl Vm<'_> {
     }
 
     fn tick(&mut self, unit: usize) -> Option<CodeId> {
-        match &mut self.jit.units[unit].tier {
-            _ if self.jit.stubs.is_empty() => {}
+        match &mut self.tiers.units[unit].tier {
+            _ if self.tiers.stubs.is_empty() => {}
             Tier::Counting(0) => self.submit(unit),
             Tier::Counting(left) => *left -= 1,
             Tier::Queued => self.install_finished(),
             Tier::Compiled(_) | Tier::Failed => {}
         }
-        if let Tier::Compiled(code) = self.jit.units[unit].tier { Some(code) } else { None }
+        if let Tier::Compiled(code) = self.tiers.units[unit].tier { Some(code) } else { None }
     }
 
     #[cold]
     fn submit(&mut self, unit: usize) {
-        let jit = &mut self.jit;
-        let Ok(history) = jit.history.try_clone() else { return };
-        let Unit { method, start, discards, was_hot, .. } = jit.units[unit];
-        jit.units[unit].tier = Tier::Queued;
-        jit.queue.submit(Job {
+        let tiers = &mut self.tiers;
+        let Ok(history) = self.jit.history.try_clone() else { return };
+        let Unit { method, start, discards, was_hot, .. } = tiers.units[unit];
+        tiers.units[unit].tier = Tier::Queued;
+        tiers.queue.submit(Job {
             unit,
             method,
             start,
-            profile: if was_hot && discards == 0 { None } else { jit.shared.snapshot() },
+            profile: if was_hot && discards == 0 { None } else { tiers.shared.snapshot() },
             history,
-            globals: jit.globals.clone(),
+            globals: tiers.globals.clone(),
             globals_address: self.globals.as_ptr().expose_provenance(),
-            entries_address: jit.entries.as_ptr().expose_provenance(),
+            entries_address: tiers.entries.as_ptr().expose_provenance(),
         });
         self.install_finished();
     }
 
     fn install_finished(&mut self) {
-        while let Some(done) = self.jit.queue.poll() {
+        while let Some(done) = self.tiers.queue.poll() {
             self.free_dead_code();
-            self.jit.units[done.unit].tier = self.install(&done);
+            self.tiers.units[done.unit].tier = self.install(&done);
             self.report.add(done, self.config);
         }
     }
 
     #[cold]
     fn install(&mut self, Done { unit, result, .. }: &Done) -> Tier {
-        let (Ok(compiled), jit) = (result, &mut self.jit) else { return Tier::Failed };
-        let (inlined, assumptions) = (Some(&compiled.table), &*compiled.assumptions);
-        let info = CodeInfo { tag: *unit as u64, inlined, assumptions, ..CodeInfo::default() };
-        let holds = |it: Assumption| it == STRESS || jit.globals[it.0 as usize] != Global::Varies;
-        match jit.cache.install_from(self.program, &compiled.code, info, |_| None, holds) {
+        let (Ok(output), tiers) = (result, &mut self.tiers) else { return Tier::Failed };
+        let holds = |it: Assumption| it == STRESS || tiers.globals[it.0 as usize] != Global::Varies;
+        match self.jit.install(self.program, output, holds) {
             Ok(code) => {
                 // Under this stress every call goes through the interpreter, which invalidates.
                 if let Some(entry) =
-                    jit.entries.get(*unit).filter(|_| !self.config.stress.invalidate)
+                    tiers.entries.get(*unit).filter(|_| !self.config.stress.invalidate)
                 {
                     entry.set(code.address());
                 }
                 Tier::Compiled(code)
             }
             // A global changed while another thread was compiling.
-            Err(InstallError::Broken(_)) => Tier::Counting(jit.shared.delay(0)),
+            Err(JitError::Install(InstallError::Broken(_))) => {
+                Tier::Counting(tiers.shared.delay(0))
+            }
             Err(error) => {
-                let name = &self.program.method(jit.units[*unit].method).name;
+                let name = &self.program.method(tiers.units[*unit].method).name;
                 self.report.failures.push(format!("{name}: {error}"));
                 Tier::Failed
             }
@@ -230,7 +204,7 @@ impl Vm<'_> {
     fn free_dead_code(&mut self) {
         // SAFETY: `withdraw` has removed each invalid function's address, and nothing that reads
         // an address comes here before it has made its call.
-        unsafe { self.jit.thread.report() };
+        unsafe { self.thread.report() };
         self.jit.cache.reclaim(|_| self.report.stats.freed += 1);
     }
 
@@ -251,7 +225,7 @@ impl Vm<'_> {
     }
 
     fn enter(&mut self, code: CodeId, args: &[u64]) -> Outcome<Value> {
-        let (entry, mut result) = (self.jit.stubs[args.len() - 1].0, [0]);
+        let (entry, mut result) = (self.tiers.stubs[args.len() - 1].0, [0]);
         // SAFETY: the code is in this VM's cache, and was compiled for these arguments, with the
         // settings of the stubs. It keeps to the bytecode, which checks every access.
         unsafe { entry.call(self, code.address(), args, &mut result)? };
@@ -260,24 +234,20 @@ impl Vm<'_> {
 
     /// Runs before a global is set, and breaks the assumption that it never changes.
     pub fn note_global(&mut self, global: u32, value: Value) -> Outcome {
-        let next = match self.jit.globals[global as usize] {
+        let next = match self.tiers.globals[global as usize] {
             Global::Varies => return Ok(()),
             Global::Unset => {
                 Global::Fixed(self.class_of(value), Some(value).filter(|it| !it.is_object()))
             }
             Global::Fixed(..) => Global::Varies,
         };
-        let (jit, mut dead) = (&mut self.jit, Vec::new());
-        let patched =
-            jit.cache.invalidate_assumption(Assumption(global.into()), |code| dead.push(code));
-        for code in dead {
-            jit.withdraw(code);
-            jit.history.record_invalidation(jit.method_of(code));
+        let patched = self.jit.invalidate_assumption(Assumption(global.into()), |code| {
+            self.tiers.withdraw(code);
             self.report.stats.invalidations += 1;
-        }
+        });
         // Code that could not be patched still relies on the old value.
         patched.map_err(|_| self.fail(Fault::OutOfMemory))?;
-        Arc::make_mut(&mut self.jit.globals)[global as usize] = next;
+        Arc::make_mut(&mut self.tiers.globals)[global as usize] = next;
         Ok(())
     }
 
@@ -288,9 +258,13 @@ impl Vm<'_> {
         }
         if self.config.stress.invalidate {
             // Adapters have no methods, and the older frames were dealt with at their own calls.
-            let caller = self.jit.thread.frames().take(2).find(|it| it.inlined().next().is_some());
+            let caller = self.thread.frames().take(2).find(|it| it.inlined().next().is_some());
             if let Some(code) = caller.map(|frame| frame.code()) {
-                self.report.stats.invalidations += usize::from(self.jit.discard(code));
+                // If the code cannot be patched, it stays in use, and is still right.
+                let _ = self.jit.cache.invalidate(code, |code| {
+                    self.tiers.withdraw(code);
+                    self.report.stats.invalidations += 1;
+                });
             }
         }
     }
