@@ -97,12 +97,9 @@ impl<'a> Tiers<'a> {
     /// Sends the calls of invalid code back to the interpreter.
     pub fn withdraw(&mut self, code: CodeId) {
         // A method's own unit is at its number, and its loops come later.
-        let Origin { method, start } = Origin::of(code);
-        let mut units = self.units.iter_mut().enumerate().skip(method.0 as usize);
-        let Some((index, unit)) = units.find(|(_, it)| (it.method, it.start) == (method, start))
-        else {
-            return;
-        };
+        let mut units = self.units.iter_mut().enumerate().skip(Origin::of(code).method.0 as usize);
+        let runs_it = |unit: &Unit| matches!(unit.tier, Tier::Compiled(own) if own == code);
+        let Some((index, unit)) = units.find(|(_, unit)| runs_it(unit)) else { return };
         unit.discards += 1;
         unit.tier = Tier::Counting(self.shared.delay(unit.discards));
         if let Some(entry) = self.entries.get(index) {
