@@ -22,6 +22,13 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+mod error;
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+mod jit;
+#[cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
+mod pipeline;
+
 pub use inlay_base::{Error, Limit, Limits, OutOfMemory, Result};
 pub use inlay_codegen::reg::{Reg, RegSet};
 pub use inlay_codegen::{
@@ -49,10 +56,6 @@ pub use inlay_opt::{
 // The runtime is empty on a machine that has no back end.
 core::cfg_select! {
     any(target_arch = "aarch64", target_arch = "x86_64") => {
-        mod error;
-        mod jit;
-        mod pipeline;
-
         pub use error::JitError;
         pub use inlay_runtime::{
             Catch, Chunk, CodeCache, CodeId, CodeInfo, CodeMemory, CodeSpace, Deopt, DeoptFrame,
@@ -96,20 +99,6 @@ pub mod code {
     pub use inlay_codegen::{Reloc, RelocKind, Relocate, Stage, Unwind, Veneer, metadata};
 }
 
-/// Runs the examples of the guide.
-#[cfg(all(doctest, feature = "std", target_os = "linux"))]
-#[doc = include_str!("../../../docs/speculation.md")]
-struct Guide;
-
-#[cfg(all(doctest, feature = "std", target_os = "linux"))]
-#[doc = include_str!("../../../docs/debugging.md")]
-struct Tools;
-
-/// Runs the examples of the guide to hardening.
-#[cfg(all(doctest, feature = "std", target_os = "linux"))]
-#[doc = include_str!("../../../docs/hardening.md")]
-struct Hardening;
-
 /// The AArch64 back end.
 #[cfg(any(feature = "aarch64", target_arch = "aarch64"))]
 pub mod aarch64 {
@@ -122,7 +111,24 @@ pub mod x86_64 {
     pub use inlay_x86_64::{Features, X86_64};
 }
 
-/// Runs the README's example as a test.
+/// Runs the examples in the README and the guides as tests.
 #[cfg(all(doctest, feature = "std", target_os = "linux"))]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
+mod guides {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../../docs/debugging.md")]
+    struct Debugging;
+
+    #[doc = include_str!("../../../docs/hardening.md")]
+    struct Hardening;
+
+    #[doc = include_str!("../../../docs/inlining.md")]
+    struct Inlining;
+
+    #[doc = include_str!("../../../docs/profiles.md")]
+    struct Profiles;
+
+    #[doc = include_str!("../../../docs/speculation.md")]
+    struct Speculation;
+}
