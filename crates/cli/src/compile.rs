@@ -16,7 +16,8 @@ use crate::{ir, modules, output, tutorial, wasm};
 
 /// The form that the ending of `out` asks for. A tutorial module is none of them.
 pub fn form_by_name(out: &Path) -> Option<Emit> {
-    (!modules::is_module(out)).then(|| match out.extension().and_then(|it| it.to_str()) {
+    let ending = out.extension().unwrap_or_default().to_ascii_lowercase();
+    (!modules::is_module(out)).then(|| match ending.to_str() {
         Some("ir") => Emit::Ir,
         Some("o") => Emit::Obj,
         Some("html") => Emit::Html,

@@ -265,3 +265,10 @@ fn names_stay_text() {
     folder.prints("compile <i>.wat -o out.o");
     assert!(folder.runs("readelf --debug-dump=info out.o").contains(r#"</pre><i>"&\u{0}\n\u{1b}"#));
 }
+
+#[test]
+fn an_ending_chooses_the_form_in_either_case() {
+    let folder = Folder::with(&[("A.WAT", "(func)")]);
+    folder.prints("compile A.WAT -o A.HTML");
+    assert_eq!(folder.read("A.HTML"), folder.prints("compile A.WAT --emit html"));
+}
