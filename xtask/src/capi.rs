@@ -1,6 +1,7 @@
 //! Builds and runs the C programs of `crates/capi`.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -15,6 +16,23 @@ use crate::workspace::{self, cargo};
 /// Builds the library with the features that `cargo xtask test` gives its parts, so one build serves.
 const BUILD_AS_TESTED: &str = "build --workspace --all-features --lib --test header";
 const HOSTED: [&str; 2] = ["examples/hosted.c", "tests/api.c"];
+
+/// What the manual's example needs before it.
+const PRELUDE: &str = "#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <inlay.h>
+void *inlay_host_alloc(size_t size, size_t align) { return aligned_alloc(align, size); }
+void inlay_host_free(void *block, size_t size, size_t align) { (void)size, (void)align, free(block); }
+static int fail(const char *message) { return puts(message), 1; }
+";
+
+/// Makes a program of the manual's example, in `dir`.
+fn write_example(dir: &Path) -> Result<PathBuf> {
+    let (example, path) = (workspace::example("docs/c-api.md", "c")?, dir.join("manual.c"));
+    fs::write(&path, format!("{PRELUDE}int main(void) {{\n{example}}}\n"))?;
+    Ok(path)
+}
 
 /// The C compiler for an architecture.
 pub fn compiler(arch: &str) -> Command {
@@ -33,18 +51,19 @@ pub fn hosted(cross: &Cross) -> Result<()> {
     cargo(BUILD_AS_TESTED).run()?;
     cross.cargo(BUILD_AS_TESTED, EMULATED.triple)?.args(["--exclude", "xtask"]).run()?;
     let native = workspace::target_dir()?;
+    let manual = write_example(&native)?;
     on_both(|board| {
         let is_emulated = board.arch == EMULATED.name;
         let dir = if is_emulated { cross.target_dir.join(EMULATED.triple) } else { native.clone() };
         let (library, program) = (dir.join("debug/libinlay.a"), dir.join("debug/c-program"));
-        HOSTED.iter().try_for_each(|source| {
+        HOSTED.iter().map(Path::new).chain([&*manual]).try_for_each(|source| {
             compiler(board.arch).arg(source).arg(&library).arg("-o").arg(&program).run()?;
             let [qemu, options @ ..] = EMULATED.runner();
             let mut command = Command::new(if is_emulated { Path::new(qemu) } else { &program });
             if is_emulated {
                 command.args(options).arg(&program);
             }
-            eprint!("{source} on {}:\n{}", board.arch, command.read()?.stdout);
+            eprint!("{} on {}:\n{}", source.display(), board.arch, command.read()?.stdout);
             Ok(())
         })
     })

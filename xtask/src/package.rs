@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::check::Steps;
 use crate::cross::{BARE_METAL, Cross};
 use crate::java::Jdk;
-use crate::shell::Run;
+use crate::shell::{self, Run};
 use crate::workspace::{self, Package, cargo};
 
 const CRATES_IO: &str = "source = \"registry+https://github.com/rust-lang/crates.io-index\"";
@@ -56,10 +56,12 @@ pub fn contents() -> Result<()> {
             );
         }
     }
-    for lock in ["Cargo.lock", "fuzz/Cargo.lock", "bench/builder/Cargo.lock"] {
-        let text = fs::read_to_string(workspace::root().join(lock))?;
+    let (root, benches) = (workspace::root(), shell::entries(&workspace::root().join("bench"))?);
+    let folders = [root.into(), root.join("fuzz")].into_iter().chain(benches);
+    for lock in folders.map(|folder| folder.join("Cargo.lock")).filter(|lock| lock.exists()) {
+        let text = fs::read_to_string(&lock)?;
         let other = text.lines().find(|line| line.starts_with("source = ") && *line != CRATES_IO);
-        ensure!(other.is_none(), "{lock} has {}", other.unwrap_or_default());
+        ensure!(other.is_none(), "{} has {}", lock.display(), other.unwrap_or_default());
     }
     Ok(())
 }
@@ -117,9 +119,7 @@ impl Trial {
 
     /// Runs the README's example, and builds a library for bare metal. `source` ends the manifest.
     fn embed(&self, name: &str, source: &str) -> Result<()> {
-        let readme = fs::read_to_string(self.clone.join("README.md"))?;
-        let example = readme.split("```").find_map(|block| block.strip_prefix("rust"));
-        let example = example.context("the README has no example")?;
+        let example = workspace::example("README.md", "rust")?;
         let main = format!("fn main() -> Result<(), Box<dyn std::error::Error>> {{{example}}}");
         let manifest = format!(
             "[package]\nname = \"{name}\"\nedition = \"2024\"\n[workspace]\n\

@@ -14,6 +14,13 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the checkout")
 }
 
+/// The first block of code in this language on a page of the documentation.
+pub fn example(page: &str, language: &str) -> Result<String> {
+    let text = fs::read_to_string(root().join(page))?;
+    let block = text.split("```").find_map(|it| it.strip_prefix(language)?.strip_prefix('\n'));
+    Ok(block.with_context(|| format!("{page} has no example"))?.into())
+}
+
 /// Cargo, at the top of the checkout, with the space-separated `args`.
 pub fn cargo(args: &str) -> Command {
     let mut command = Command::new("cargo");
