@@ -1,3 +1,5 @@
+//! Dominators, against their definition.
+
 use inlay_base::Id;
 use inlay_ir::cfg::Dominators;
 use inlay_ir::{Block, Body};

@@ -1,3 +1,5 @@
+//! The reference interpreter.
+
 use inlay_ir::interpret::{Host, HostCall, Interpreter, Stop};
 use inlay_ir::{SourcePos, Symbol, TrapCode};
 

@@ -1,3 +1,5 @@
+//! Parsing and printing the text form.
+
 use inlay_base::{Limit, Limits};
 use inlay_ir::text::{Literal, parse, parse_function};
 use inlay_ir::{Module, Symbol, Type};

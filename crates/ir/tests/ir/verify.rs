@@ -1,3 +1,5 @@
+//! The verifier.
+
 use inlay_base::{Error, Id};
 use inlay_ir::verify::Verifier;
 use inlay_ir::{Block, Body, CallConv, Edge, Opcode, Type, Value, edit};

@@ -1,7 +1,8 @@
 //! Modules from `wasm-smith`, run by Inlay in both bounds modes and by `wasmi`.
 //!
-//! Everything is exported, except at times the tables. Each function is called with the same arguments in every engine, and
-//! after each call the results or the trap, the globals, the tables and the memory must agree.
+//! Everything is exported, except at times the tables. Each function is called with the same
+//! arguments in every engine, and after each call the results or the trap, the globals, the tables
+//! and the memory must agree.
 
 mod ours;
 mod reference;
