@@ -1,7 +1,7 @@
 //! The buffer that encoders write to, and branch relaxation.
 //!
 //! Branches and padding take no room in the buffer: they are gaps, listed beside it. A position is a
-//! [`Mark`], which counts both the bytes and the gaps before it. At the end every branch starts at
+//! `Mark`, which counts both the bytes and the gaps before it. At the end every branch starts at
 //! its longest size and shrinks if its label is near enough. Distances only fall, so any number of
 //! rounds gives correct code, and two leave almost nothing to gain.
 //!

@@ -1,7 +1,7 @@
 //! The target-independent code generator.
 //!
-//! [`Compiler::compile`] runs the pipeline: estimate the [`flow`], [`select`] machine instructions,
-//! allocate registers, and [`emit`] bytes. A [`Target`] supplies register tables, selection and
+//! [`Compiler::compile`] runs the pipeline: estimate the flow, [`select`] machine instructions,
+//! allocate registers, and emit bytes. A [`Target`] supplies register tables, selection and
 //! encoding. Everything else lives here.
 
 #![no_std]

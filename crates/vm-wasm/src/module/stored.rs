@@ -41,13 +41,13 @@ pub fn store<T: Storable>(
 }
 
 impl Module {
-    /// Takes a module from [`store`], without compiling. Of `options`, only the debugger and the
+    /// Takes a module from [`store()`], without compiling. Of `options`, only the debugger and the
     /// source apply. Code for another target, release or kind of bounds check is refused, as is
     /// code that is damaged or needs more than [`Config::target`] has.
     ///
     /// # Safety
     /// The bytes hold machine code, and nothing can check that it keeps to the sandbox. If their
-    /// checksum is right, they must come from [`store`].
+    /// checksum is right, they must come from [`store()`].
     pub unsafe fn load(engine: &Engine, bytes: &[u8], options: Options<'_>) -> Result<Self> {
         let (config, malformed) = (engine.config(), || Error::Load(LoadError::Malformed));
         let stored = store::load(&config.target, bytes)?;
