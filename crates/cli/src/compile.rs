@@ -5,7 +5,7 @@ use std::path::Path;
 
 use inlay_jit::aarch64::Aarch64;
 use inlay_jit::x86_64::X86_64;
-use inlay_vm_wasm::{Options, Source};
+use inlay_vm_wasm::{Engine, Module, Options, Source};
 
 use crate::emit::{Tooled, Wanted};
 use crate::failure::{Failure, Outcome};
@@ -100,41 +100,42 @@ fn for_target<T: Tooled>(
             tutorial::compile(&input, program, target, common, wanted, stats)
         }
         Program::Ir(text) => ir::compile(&input, text, target, common, wanted, stats),
-        Program::Wasm(binary) => {
-            let (mut config, profile) = (common.engine.config(), common.inlining.load()?);
-            wasm::compiling(
-                &input,
-                common,
-                profile.as_ref(),
-                Source::default(),
-                stats,
-                |options| {
-                    let sizes = if config.interpret {
-                        let engine = inlay_vm_wasm::Engine::new(config)?;
-                        inlay_vm_wasm::Module::with_options(&engine, binary, options)?.stats()
-                    } else {
-                        inlay_vm_wasm::compile(binary, target, &config, options)?
-                    };
-                    Ok(((), sizes))
-                },
-            )?;
-            let Some(wanted) = wanted else { return Ok(Vec::new()) };
-            let source = Source { file: &input.name, places: &input.wasm_places() };
-            let options = Options { source, ..wasm::options(common, profile.as_ref()) };
-            let fault = |error| input.wasm_fault(error);
-            match wanted.emit {
-                Emit::Ir => Ok(inlay_vm_wasm::translate(binary, &config, options)
-                    .map_err(fault)?
-                    .to_string()
-                    .into()),
-                Emit::Code => inlay_vm_wasm::store(binary, target, &config, options).map_err(fault),
-                emit => {
-                    config.passes.insert(config.passes()).keep_snapshots = emit == Emit::Html;
-                    let kept = inlay_vm_wasm::inspect(binary, target, &config, options);
-                    let (functions, sources) = kept.map_err(fault)?;
-                    wanted.render(target, &input, functions, &sources)
-                }
-            }
+        Program::Wasm(binary) => compile_wasm(&input, binary, target, common, wanted, stats),
+    }
+}
+
+fn compile_wasm(
+    input: &Input<'_>,
+    binary: &[u8],
+    target: impl Tooled,
+    common: &Common,
+    wanted: Option<Wanted<'_>>,
+    stats: &mut Stats,
+) -> Outcome<Vec<u8>> {
+    let (mut config, profile) = (common.engine.config(), common.inlining.load()?);
+    wasm::compiling(input, common, profile.as_ref(), Source::default(), stats, |options| {
+        let sizes = if config.interpret {
+            Module::with_options(&Engine::new(config)?, binary, options)?.stats()
+        } else {
+            inlay_vm_wasm::compile(binary, target, &config, options)?
+        };
+        Ok(((), sizes))
+    })?;
+    let Some(wanted) = wanted else { return Ok(Vec::new()) };
+    let source = Source { file: &input.name, places: &input.wasm_places() };
+    let options = Options { source, ..wasm::options(common, profile.as_ref()) };
+    let fault = |error| input.wasm_fault(error);
+    match wanted.emit {
+        Emit::Ir => {
+            let module = inlay_vm_wasm::translate(binary, &config, options).map_err(fault)?;
+            Ok(module.to_string().into())
+        }
+        Emit::Code => inlay_vm_wasm::store(binary, target, &config, options).map_err(fault),
+        emit => {
+            config.passes.insert(config.passes()).keep_snapshots = emit == Emit::Html;
+            let kept = inlay_vm_wasm::inspect(binary, target, &config, options);
+            let (functions, sources) = kept.map_err(fault)?;
+            wanted.render(target, input, functions, &sources)
         }
     }
 }
