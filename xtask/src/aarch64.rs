@@ -5,7 +5,7 @@ use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::bench::{Stats, install_wasmtime, text_bytes};
 use crate::corpus::{self, TABLE_PROGRAMS, same_output};
@@ -51,6 +51,9 @@ impl AsRef<str> for Row {
 pub fn bench(options: &Options) -> Result<()> {
     ensure!(EMULATED.name == "aarch64", "this machine can time AArch64: run `cargo xtask bench`");
     let programs = corpus::programs(&options.programs)?;
+    if let Some(program) = programs.iter().find(|program| !program.runs) {
+        bail!("{} is not a WASI command, so it has no instructions to count", program.name);
+    }
     let inlay = Inlay::for_emulation()?;
     let (python, version) = install_wasmtime()?;
     let scratch = workspace::target_dir()?.join("bench/aarch64");
