@@ -98,8 +98,8 @@ pub fn bench(options: &Options) -> Result<()> {
         }
         let [a, b] = engines(rows, |it| it.code_bytes / 1024.0, names);
         print!("{}", table(&format!("Code size{title}, KiB"), rows, &[&a, &b, &a.over(&b)]));
-        let [a, b] = engines(rows, |it| it.generated / 1e6, names);
-        let [c, d] = engines(rows, |it| it.runtime / 1e6, ["Inlay's runtime", "Wasmtime's"]);
+        let [a, b] = engines(rows, |it| (it.generated + it.runtime) / 1e6, names);
+        let [c, d] = engines(rows, |it| it.runtime / 1e6, ["In Inlay's runtime", "In Wasmtime's"]);
         let columns = [&a, &b, &a.over(&b), &c, &d];
         print!("{}", table(&format!("Instructions{title}, millions"), rows, &columns));
     }

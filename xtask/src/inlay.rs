@@ -41,11 +41,18 @@ impl Inlay {
         Ok([Self::native("debug")?, Self::emulated(&cross)])
     }
 
-    /// A build with debug assertions for the other architecture alone.
+    /// A build for the other architecture. Only the WebAssembly engine is optimised as for release,
+    /// since generated code calls it.
     pub fn for_emulation() -> Result<Self> {
         let cross = Cross::prepare(&[EMULATED.triple])?;
         announce(format!("building inlay for {}", EMULATED.name));
-        cross.cargo(BUILD, EMULATED.triple)?.run()?;
+        let mut build = cross.cargo(BUILD, EMULATED.triple)?;
+        for setting in
+            ["opt-level=3", "debug-assertions=false", "overflow-checks=false", "incremental=false"]
+        {
+            build.arg("--config").arg(format!("profile.dev.package.inlay-vm-wasm.{setting}"));
+        }
+        build.run()?;
         Ok(Self::emulated(&cross))
     }
 
