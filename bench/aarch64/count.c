@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Debian ships no header for version 1 of the interface, which is that of QEMU 7 and 8.
+// Debian ships no header for version 1 of the interface, which is that of QEMU 7.
 int qemu_plugin_version = 1;
 enum { INLINE_ADD = 0 };
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void (*hook)(uint64_t, void *));
