@@ -1,12 +1,12 @@
 //! The Rust functions that compiled code calls.
 //!
-//! None of them unwinds or traps. Each reports failure in its result, and its caller traps.
+//! None of them unwinds or traps. One that can fail says so in its result, and its caller traps.
 
 use core::cell::Cell;
 use core::slice;
 
 use inlay_jit::ic::{InlineCache, Key};
-use inlay_jit::{Symbol, Type};
+use inlay_jit::{Signature, Symbol, Type};
 
 use super::{Gate, Store, spans};
 use crate::module::layout;
@@ -32,24 +32,44 @@ impl Running {
         (unsafe { &mut *self.gate().store() }, self.word(layout::INSTANCE) as usize)
     }
 
-    /// The instance's memory, without the detour through the store.
-    fn memory<'a>(self) -> &'a mut [u8] {
-        let (base, len) = (self.word(layout::MEMORY_BASE), self.word(layout::MEMORY_SIZE));
-        // SAFETY: only a module with a memory asks. The context follows that memory as it grows,
-        // and the call in progress excludes any other borrow.
-        unsafe { slice::from_raw_parts_mut(base as *mut u8, len as usize) }
+    /// A place in the instance's memory, which the context follows as it grows.
+    fn at(&self, index: u64) -> *mut u8 {
+        (self.word(layout::MEMORY_BASE) + index) as *mut u8
+    }
+}
+
+/// What a built-in function returns.
+trait Outcome {
+    const TYPES: &[Type];
+
+    fn bits(self) -> Option<u64>;
+}
+
+impl Outcome for () {
+    const TYPES: &[Type] = &[];
+
+    fn bits(self) -> Option<u64> {
+        None
+    }
+}
+
+impl Outcome for u32 {
+    const TYPES: &[Type] = &[Type::I32];
+
+    fn bits(self) -> Option<u64> {
+        Some(self.into())
     }
 }
 
 macro_rules! builtins {
-    ($($variant:ident = fn $name:ident($context:ident $(, $arg:ident: $ty:ty)*) $body:block)*) => {
-        /// A built-in function. It takes the context first, and returns an `i32`.
+    ($($variant:ident = fn $name:ident($context:ident $(, $arg:ident: $ty:ty)*) $(-> $result:ty)? $body:block)*) => {
+        /// A built-in function. It takes the context first.
         #[derive(Clone, Copy, PartialEq, Eq)]
         pub enum Builtin {
             $($variant,)*
         }
 
-        $(extern "C" fn $name($context: Running $(, $arg: $ty)*) -> u32 $body)*
+        $(extern "C" fn $name($context: Running $(, $arg: $ty)*) $(-> $result)? $body)*
 
         impl Builtin {
             const ALL: &[Self] = &[$(Self::$variant),*];
@@ -59,10 +79,14 @@ macro_rules! builtins {
                 [$(stringify!($name),)* "trap_handler"].into_iter()
             }
 
-            /// The types of its arguments.
-            pub fn params(self) -> &'static [Type] {
+            /// How it is called.
+            #[allow(unused_parens)]
+            pub fn signature(self) -> Signature<'static> {
                 match self {
-                    $(Self::$variant => const { &[Type::I64 $(, int_type::<$ty>())*] },)*
+                    $(Self::$variant => Signature::c(
+                        const { &[Type::I64 $(, int_type::<$ty>())*] },
+                        <($($result)?)>::TYPES,
+                    ),)*
                 }
             }
 
@@ -76,12 +100,12 @@ macro_rules! builtins {
             ///
             /// # Safety
             /// The arguments must be ones that a running instance's code passes to it.
-            pub(super) unsafe fn call(self, args: &[u64]) -> u32 {
+            pub(super) unsafe fn call(self, args: &[u64]) -> Option<u64> {
                 match (self, args) {
                     $((Self::$variant, &[context $(, $arg)*]) => {
-                        $name(Running(context as _) $(, $arg as $ty)*)
+                        $name(Running(context as _) $(, $arg as $ty)*).bits()
                     })*
-                    _ => unreachable!("the translator passes the arguments that `params` lists"),
+                    _ => unreachable!("the translator passes the arguments that `signature` lists"),
                 }
             }
         }
@@ -98,7 +122,7 @@ fn status(done: Option<()>) -> u32 {
 }
 
 builtins! {
-    CallHost = fn call_host(context, array: u64, words: u32, import: u32) {
+    CallHost = fn call_host(context, array: u64, words: u32, import: u32) -> u32 {
         let (store, instance) = context.store();
         // SAFETY: the thunk passes an array of its own frame, with arguments of the import's types.
         store.shield(|store| unsafe {
@@ -107,24 +131,23 @@ builtins! {
         }).into()
     }
 
-    MemoryGrow = fn memory_grow(context, pages: u32) {
+    MemoryGrow = fn memory_grow(context, pages: u32) -> u32 {
         let (store, instance) = context.store();
         let memory = store.instances[instance].memory;
         memory.and_then(|m| store.memories[m.0.index as usize].grow(pages)).unwrap_or(u32::MAX)
     }
 
-    MemoryCopy = fn memory_copy(context, to: u32, from: u32, len: u32) {
-        let bytes = context.memory();
-        let ranges = spans(len, [(to, bytes.len()), (from, bytes.len())]);
-        status(ranges.map(|[to, from]| bytes.copy_within(from, to.start)))
+    MemoryCopy = fn memory_copy(context, to: u64, from: u64, len: u64) {
+        // SAFETY: the code has checked both ranges, and the call excludes any borrow of the memory.
+        unsafe { context.at(to).copy_from(context.at(from), len as usize) }
     }
 
-    MemoryFill = fn memory_fill(context, to: u32, value: u32, len: u32) {
-        let bytes = context.memory();
-        status(spans(len, [(to, bytes.len())]).map(|[to]| bytes[to].fill(value as u8)))
+    MemoryFill = fn memory_fill(context, to: u64, value: u32, len: u64) {
+        // SAFETY: as for a copy.
+        unsafe { context.at(to).write_bytes(value as u8, len as usize) }
     }
 
-    MemoryInit = fn memory_init(context, to: u32, from: u32, len: u32, segment: u32) {
+    MemoryInit = fn memory_init(context, to: u32, from: u32, len: u32, segment: u32) -> u32 {
         let (store, instance) = context.store();
         status(store.init_memory(instance, segment as usize, [to, from, len]))
     }
@@ -132,21 +155,20 @@ builtins! {
     DataDrop = fn data_drop(context, segment: u32) {
         let (store, instance) = context.store();
         store.instances[instance].dropped_data[segment as usize] = true;
-        0
     }
 
-    TableGrow = fn table_grow(context, element: u64, count: u32, table: u32) {
+    TableGrow = fn table_grow(context, element: u64, count: u32, table: u32) -> u32 {
         let (store, [table]) = tables(context, [table]);
         store.tables[table].grow(count, element, &mut store.table_budget).unwrap_or(u32::MAX)
     }
 
-    TableFill = fn table_fill(context, to: u32, element: u64, len: u32, table: u32) {
+    TableFill = fn table_fill(context, to: u32, element: u64, len: u32, table: u32) -> u32 {
         let (store, [table]) = tables(context, [table]);
         let elements = &mut store.tables[table].elements;
         status(spans(len, [(to, elements.len())]).map(|[to]| elements[to].fill(element)))
     }
 
-    TableCopy = fn table_copy(context, to: u32, from: u32, len: u32, target: u32, source: u32) {
+    TableCopy = fn table_copy(context, to: u32, from: u32, len: u32, target: u32, source: u32) -> u32 {
         let (store, [target, source]) = tables(context, [target, source]);
         let total = |table: usize| store.tables[table].elements.len();
         let ranges = spans(len, [(to, total(target)), (from, total(source))]);
@@ -156,7 +178,7 @@ builtins! {
         }))
     }
 
-    TableInit = fn table_init(context, to: u32, from: u32, len: u32, table: u32, segment: u32) {
+    TableInit = fn table_init(context, to: u32, from: u32, len: u32, table: u32, segment: u32) -> u32 {
         let (store, instance) = context.store();
         status(store.init_table(instance, table, segment as usize, [to, from, len]))
     }
@@ -164,13 +186,11 @@ builtins! {
     RecordKey = fn record_key(_context, cache: u64, key: u32) {
         // SAFETY: code passes one of its own module's caches, and the store keeps that module alive.
         unsafe { &*(cache as *const InlineCache) }.record_extern(Key(key));
-        0
     }
 
     ElemDrop = fn elem_drop(context, segment: u32) {
         let (store, instance) = context.store();
         store.instances[instance].dropped_elements[segment as usize] = true;
-        0
     }
 }
 

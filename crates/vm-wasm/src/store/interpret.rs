@@ -90,7 +90,7 @@ impl Host for Process {
             *array = bytes.ok_or(Stop::BadAccess(*array))?.as_mut_ptr() as u64;
         }
         // SAFETY: a running instance's code passed these.
-        call.results[0] = unsafe { builtin.call(&args) }.into();
+        call.results.copy_from_slice(unsafe { builtin.call(&args) }.as_slice());
         Ok(())
     }
 }

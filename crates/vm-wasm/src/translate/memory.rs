@@ -1,6 +1,6 @@
 //! The memory: loads, stores, their bounds checks, and the bulk instructions.
 
-use inlay_jit::{Access, Address, Opcode, Region, Type, Value};
+use inlay_jit::{Access, Address, IntCond, Opcode, Region, Type, Value};
 
 use super::Translator;
 use crate::TrapKind;
@@ -9,9 +9,11 @@ use crate::store::Builtin;
 use crate::types::PAGE_BYTES;
 
 /// A copy or fill of a constant length up to this becomes loads and stores.
-const INLINE_BYTES: u64 = 64;
-/// The most pieces that such a length has: seven words, and then four, two and one bytes.
-const INLINE_PIECES: usize = 10;
+const INLINE_BYTES: u64 = 128;
+/// A copy of up to so many bytes goes through integer registers.
+const INTEGER_BYTES: u64 = 32;
+/// The most pieces that such a length has: fifteen words, and then four, two and one bytes.
+const INLINE_PIECES: usize = 18;
 
 impl Translator<'_> {
     pub(super) fn load(&mut self, ty: Type, access: Access, offset: u64) {
@@ -69,11 +71,15 @@ impl Translator<'_> {
         self.b.check_bounds(index, reach, Region { least: self.least_size(), size, code });
     }
 
-    pub(super) fn memory_size(&mut self) {
-        let bytes = match self.size_is_fixed() {
+    fn memory_bytes(&mut self) -> Value {
+        match self.size_is_fixed() {
             true => self.b.constant(Type::I64, self.least_size()),
             false => self.b.load(Type::I64, layout::word(MEMORY_SIZE)),
-        };
+        }
+    }
+
+    pub(super) fn memory_size(&mut self) {
+        let bytes = self.memory_bytes();
         let pages = self.b.binary_imm(Opcode::UShr, bytes, PAGE_BYTES.ilog2().into());
         self.stack.push(self.b.wrap(pages));
     }
@@ -94,27 +100,61 @@ impl Translator<'_> {
 
     pub(super) fn memory_copy(&mut self) {
         let Some(len) = self.short_length() else {
-            return self.bulk(Builtin::MemoryCopy, &[], TrapKind::MemoryOutOfBounds);
+            let [to, from, len] = self.pop_many();
+            let ([to, from], len) = self.checked_ranges([to, from], len);
+            self.stack.extend([to, from, len]);
+            self.builtin(Builtin::MemoryCopy, &[]);
+            return;
         };
         let [to, from, _] = self.pop_many();
-        // The ranges may overlap, so everything is read first.
+        // The ranges may overlap, so everything is read first. Floats have more registers to spare.
+        let has_floats = len > INTEGER_BYTES && !self.config.target.env.general_only;
         let mut values = [Value::NONE; INLINE_PIECES];
         for ((offset, access), value) in pieces(len).zip(&mut values) {
-            let address = self.heap(from, offset, access.bytes(Type::I64).into());
-            *value = self.b.load_narrow(Type::I64, access, address);
+            let ty = if has_floats && access == Access::Full { Type::F64 } else { Type::I64 };
+            let address = self.heap(from, offset, access.bytes(ty).into());
+            *value = self.b.load_narrow(ty, access, address);
         }
         self.store_pieces(to, len, values);
     }
 
     pub(super) fn memory_fill(&mut self) {
         let Some(len) = self.short_length() else {
-            return self.bulk(Builtin::MemoryFill, &[], TrapKind::MemoryOutOfBounds);
+            let [to, value, len] = self.pop_many();
+            let ([to], len) = self.checked_ranges([to], len);
+            self.stack.extend([to, value, len]);
+            self.builtin(Builtin::MemoryFill, &[]);
+            return;
         };
         let [to, value, _] = self.pop_many();
         let byte = self.b.binary_imm(Opcode::And, value, 0xff);
         let byte = self.b.zext(byte);
         let word = self.b.binary_imm(Opcode::Mul, byte, 0x0101_0101_0101_0101);
         self.store_pieces(to, len, [word; INLINE_PIECES]);
+    }
+
+    /// Traps unless the memory has `len` bytes from each start on, and yields all as `i64`.
+    fn checked_ranges<const N: usize>(
+        &mut self,
+        starts: [Value; N],
+        len: Value,
+    ) -> ([Value; N], Value) {
+        let (size, wanted) = (self.memory_bytes(), self.b.zext(len));
+        let mut len = wanted;
+        let starts = starts.map(|start| {
+            let b = &mut self.b;
+            let start = b.zext(start);
+            let end = b.add(start, wanted);
+            let outside = b.icmp(IntCond::Ugt, end, size);
+            b.trap_if(outside, TrapKind::MemoryOutOfBounds.code());
+            if !self.confined {
+                return start;
+            }
+            let limit = b.binary_imm(Opcode::Add, size, 1);
+            len = b.confine(len, end, limit);
+            b.confine(start, end, limit)
+        });
+        (starts, len)
     }
 
     /// The length on top of the stack, if it is a constant that is worth expanding.

@@ -2,7 +2,7 @@
 
 use core::mem::size_of;
 
-use inlay_jit::{Address, IntCond, Opcode, Signature, Type, Value};
+use inlay_jit::{Address, IntCond, Opcode, Type, Value};
 
 use super::{Discovery, Translator};
 use crate::TrapKind;
@@ -126,9 +126,9 @@ impl Translator<'_> {
         for &immediate in immediates {
             self.stack.push(self.b.constant(Type::I32, immediate.into()));
         }
-        let first = self.stack.len() + 1 - builtin.params().len();
+        let signature = builtin.signature();
+        let first = self.stack.len() + 1 - signature.params.len();
         self.stack.insert(first, self.b.get_pinned(CONTEXT));
-        let signature = Signature::c(builtin.params(), &[Type::I32]);
         let result = self.b.call(builtin.symbol(), signature, &self.stack[first..]).get(0);
         self.stack.truncate(first);
         result

@@ -10,7 +10,7 @@ const WINDOW: usize = SIZE - 256;
 
 #[test]
 fn every_short_length_acts_as_one_operation() {
-    let lengths = 0..=66;
+    let lengths = 0..=130;
     let mut source = String::from(r#"(memory (export "memory") 1)"#);
     for (op, len) in lengths.clone().flat_map(|len| [("copy", len), ("fill", len)]) {
         source += &format!(
