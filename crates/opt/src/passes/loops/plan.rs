@@ -2,14 +2,14 @@
 
 use inlay_base::Span;
 use inlay_ir::loops::Loop;
-use inlay_ir::{Body, IntCond, Opcode, Value};
+use inlay_ir::{Body, Effect, Inst, IntCond, Opcode, Value};
 
 use super::LoopPass;
 use super::count::Test;
 use super::motion::{Ahead, Classifier, Fate};
 use super::survey::Survey;
 use crate::builder::Step;
-use crate::passes::{Gate, Graph, Pass};
+use crate::passes::{Gate, Graph, Pass, is_check};
 
 pub const PASSES: [Pass; 6] =
     [Pass::Rotate, Pass::Hoist, Pass::Peel, Pass::Predicate, Pass::Split, Pass::Unroll];
@@ -85,7 +85,12 @@ impl LoopPass {
         let rotates = survey.can_rotate && gate.admits(Pass::Rotate);
         let mut ahead = Ahead { peels: false, rotates, hoists: gate.allows(Pass::Hoist) };
         let saved = c.classify(ahead, pressure)?;
-        if ahead.hoists && is_looping && pays(size, 1, *room) && gate.allows(Pass::Peel) {
+        if ahead.hoists
+            && is_looping
+            && pays(size, 1, *room)
+            && gate.allows(Pass::Peel)
+            && c.repeats_itself()
+        {
             let more = c.classify(Ahead { peels: true, ..ahead }, pressure)?.saturating_sub(saved);
             ahead.peels = more >= 2 && pays(more, 1, *room) && gate.admits(Pass::Peel);
             if !ahead.peels {
@@ -129,10 +134,13 @@ impl LoopPass {
         }
         *room -= size * (usize::from(ahead.peels) + usize::from(splits)).min(*room / size);
         let fits = |&factor: &usize| factor * left <= MOST_UNROLLED && factor * size <= *room;
+        // A loop that only computes waits for its results, so on a guess it is not worth the copies.
+        let is_access = |value: Value| matches!(body.insts[value].op, Opcode::Load | Opcode::Store);
+        let may_gain = || !survey.calls && (survey.is_hot || splits || c.values().any(is_access));
         let factor = [4, 2]
             .into_iter()
             .find(fits)
-            .filter(|_| is_counted && is_very_long && !survey.calls && gate.admits(Pass::Unroll));
+            .filter(|_| is_counted && is_very_long && may_gain() && gate.admits(Pass::Unroll));
         if let Some(factor) = factor {
             *room -= factor * size;
         }
@@ -151,7 +159,20 @@ impl Classifier<'_> {
     fn values(&self) -> impl Iterator<Item = Value> {
         let blocks = self.graph.loops.own_blocks(self.survey.id).iter();
         let values = blocks.flat_map(|&block| self.body.blocks[block].insts.ids());
-        values.filter(|&value| self.body.insts[value].op.effect() != inlay_ir::Effect::Floating)
+        values.filter(|&value| self.body.insts[value].op.effect() != Effect::Floating)
+    }
+
+    /// Whether a load, check or branch stays although its operands never change. Only then can
+    /// peeling gain anything.
+    fn repeats_itself(&self) -> bool {
+        self.values().any(|value| {
+            let Inst { op, args, .. } = self.body.insts[value];
+            (matches!(op, Opcode::Load | Opcode::Branch)
+                || op.effect() == Effect::Traps
+                || is_check(op))
+                && self.motions[value].fate == Fate::Stays
+                && args.iter().all(|&arg| self.is_invariant(arg))
+        })
     }
 
     /// How many instructions leave the loop, with a guard's comparison and state.
