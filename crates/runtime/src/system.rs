@@ -51,7 +51,7 @@ unsafe impl CodeMemory for SystemMemory {
         let (page, end) = (page_size(), offset + bytes.len());
         let unit = if offset.next_multiple_of(page) < end { MERGE_BYTES.max(page) } else { page };
         // SAFETY: the caller's guarantees carry over.
-        unsafe { replace(chunk, offset..end, unit, |copy, at| copy.store(at, bytes)) }
+        unsafe { replace(chunk, offset..end, bytes.len(), unit, |copy, at| copy.store(at, bytes)) }
     }
 
     unsafe fn patch(
@@ -63,7 +63,7 @@ unsafe impl CodeMemory for SystemMemory {
         let start = range.start;
         // SAFETY: the caller's guarantees carry over, and every patch lies in the range.
         unsafe {
-            replace(chunk, range, page_size(), |copy, at| {
+            replace(chunk, range, 0, page_size(), |copy, at| {
                 patches.for_each(|patch| copy.store(at + patch.offset - start, patch.bytes));
             })
         }
@@ -128,13 +128,15 @@ unsafe impl CodeMemory for SingleThreadMemory {
 }
 
 /// Replaces the pages that `range` touches, and those before it back to a multiple of `unit`, with a
-/// copy. `edit` gets the copy and the position of the range in it.
+/// copy. `edit` gets the copy and the position of the range in it, and must write the first
+/// `overwritten` bytes of the range.
 ///
 /// # Safety
 /// The range must lie in a live chunk, and the edit must suit whatever runs there.
 unsafe fn replace(
     chunk: Chunk,
     range: Range<usize>,
+    overwritten: usize,
     unit: usize,
     edit: impl FnOnce(Chunk, usize),
 ) -> Result<(), MemoryError> {
@@ -144,7 +146,11 @@ unsafe fn replace(
     // SAFETY: the chunk is whole readable pages, which only this function changes, and the copy is
     // new. The copy differs from the pages that it replaces only by the edit.
     unsafe {
-        copy.store(0, core::slice::from_raw_parts((chunk.run + first) as _, len));
+        // Reading a page that was never written would cost a fault.
+        for kept in [first..range.start, range.start + overwritten..first + len] {
+            let bytes = core::slice::from_raw_parts((chunk.run + kept.start) as _, kept.len());
+            copy.store(kept.start - first, bytes);
+        }
         edit(copy, range.start - first);
         seal_and_move(copy, chunk.run + first).inspect_err(|_| SystemMemory.release(copy))?;
         // An instruction cache may be indexed by virtual address.
