@@ -18,6 +18,8 @@ id! {
 }
 
 const SHRINKING_ROUNDS: usize = 2;
+/// Most runs of bytes between gaps are no longer than this, and a copy of a fixed size is quicker.
+const SHORT_RUN: usize = 64;
 /// How far back to look for a literal or trap stub to share.
 const SHARING_WINDOW: usize = 8;
 
@@ -378,7 +380,12 @@ impl Asm {
         let mut copied = 0;
         for gap in &self.gaps {
             let (end, start) = (gap.at as usize, (gap.at + gap.shift) as usize);
-            out[copied + gap.shift as usize..start].copy_from_slice(&self.buffer[copied..end]);
+            let (to, from) = (&mut out[copied + gap.shift as usize..], &self.buffer[copied..]);
+            match (to.first_chunk_mut::<SHORT_RUN>(), from.first_chunk()) {
+                // What follows overwrites the excess.
+                (Some(to), Some(from)) if end - copied <= SHORT_RUN => *to = *from,
+                _ => to[..end - copied].copy_from_slice(&from[..end - copied]),
+            }
             copied = end;
             let place = &mut out[start..start + gap.size as usize];
             match self.labels.lookup(gap.label) {

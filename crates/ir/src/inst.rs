@@ -150,7 +150,7 @@ impl Inst {
     /// Whether the instruction stays even if nothing uses its value.
     #[inline(always)]
     pub fn must_run(&self) -> bool {
-        self.op.effect() >= Effect::Traps || self.op == Opcode::Load && self.mem().trap.is_some()
+        (self.op.effect() >= Effect::Traps) | (self.op == Opcode::Load) & self.mem().trap.is_some()
     }
 
     /// Checks the instruction against the types of its three operands, `None` for an absent one.

@@ -63,6 +63,13 @@ impl Builder {
             *value = resolve(&mut body.insts, *value);
         }
         for value in body.insts.ids() {
+            // Few need it, and which operands there are is too hard to predict for a branch on each.
+            let is_replaced = |arg: Value| {
+                body.insts[if arg == Value::NONE { value } else { arg }].op == Opcode::Nop
+            };
+            if !body.insts[value].args.into_iter().fold(false, |any, arg| any | is_replaced(arg)) {
+                continue;
+            }
             for place in 0..3 {
                 if let Some(arg) = body.insts[value].args[place].some() {
                     body.insts[value].args[place] = resolve(&mut body.insts, arg);

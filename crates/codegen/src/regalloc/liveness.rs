@@ -5,6 +5,8 @@
 //! small fixed set. Data flow on those bits is exact and cheap. A value that finds no bit counts as
 //! live throughout its range, which is safe, and only happens when most values are spilled anyway.
 
+use core::cell::Cell;
+
 use inlay_base::{Id, IdVec, Limit, Result, Sort, Span, Work, Worklist};
 use inlay_ir::{Block, Body, CallConv, State, Type};
 
@@ -70,9 +72,18 @@ pub fn solve(
     mut update: impl FnMut(Block) -> bool,
 ) -> Result<()> {
     let succs = |block| body.blocks[Block::new(block)].succs.len();
-    let preds =
-        |block| body.edges_in(Block::new(block)).iter().map(|&edge| body.edges[edge].from.index());
-    worklist.solve(body.blocks.len(), work, succs, preds, |block, _| Ok(update(Block::new(block))))
+    // Until the first sweep ends, at the entry, only a backward edge leads to a block that has run.
+    let has_swept = Cell::new(false);
+    let preds = |block| {
+        let (edges, from) =
+            (body.edges_in(Block::new(block)), |&edge| body.edges[edge].from.index());
+        let matter = has_swept.get() || edges.last().is_some_and(|last| from(last) >= block);
+        if matter { edges } else { &[] }.iter().map(from)
+    };
+    worklist.solve(body.blocks.len(), work, succs, preds, |block, _| {
+        has_swept.set(has_swept.get() | (block == 0));
+        Ok(update(Block::new(block)))
+    })
 }
 
 #[inline]
@@ -103,7 +114,10 @@ impl Pass<'_> {
             self.t.sites.has_references |= self.m.vregs[vreg].ty == Type::Ref;
         }
         for block in self.body.blocks.ids() {
-            self.m.params(block).iter().for_each(|&param| self.t.lives[param].is_param = true);
+            let params = self.m.params(block);
+            params.iter().for_each(|&param| self.t.lives[param].is_param = true);
+            self.t.blocks[block].is_join =
+                (self.body.blocks[block].preds.len() > 1) | !params.is_empty();
         }
         // The loops that are still open, going backwards: those whose ranges end last come first.
         self.t.keys.clear();

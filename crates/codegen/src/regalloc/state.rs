@@ -147,6 +147,7 @@ pub struct BlockState {
     /// In `held`. Only a block that [is a join](Pass::is_join) has one.
     pub entry: Span,
     pub exit: Span,
+    pub is_join: bool,
     /// Its first entry in `planned`.
     pub first_edit: u32,
     /// How often the blocks before it call.
@@ -330,7 +331,7 @@ impl<'a> Pass<'a> {
     /// Whether a block chooses its own registers, rather than carrying on from its one predecessor.
     #[inline(always)]
     pub fn is_join(&self, block: Block) -> bool {
-        self.body.blocks[block].preds.len() > 1 || !self.m.blocks[block].params.is_empty()
+        self.t.blocks[block].is_join
     }
 
     /// The first use of `vreg` after now.
