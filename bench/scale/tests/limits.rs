@@ -131,9 +131,10 @@ fn references_times_merges_stop_at_the_limit_on_work() {
         let mut b = Builder::with_limits(limits);
         b.begin(Signature::fast(&[Ref, I32], &[]));
         let (vars, exit) = (Vec::from_iter((0..COUNT).map(|_| b.var(Ref))), b.label());
-        for &var in &vars {
+        for (&var, key) in vars.iter().zip(0..) {
             b.set(var, b.arg(0));
-            b.branch_if(b.arg(1), exit);
+            let is_found = b.icmp_imm(inlay_jit::IntCond::Eq, b.arg(1), key);
+            b.branch_if(is_found, exit);
         }
         b.bind(exit);
         vars.into_iter().for_each(|var| _ = b.get(var));

@@ -1,10 +1,10 @@
 //! Conditional branches, switches and traps, and dropping the ways that they cannot go.
 
 use inlay_base::{Id, Limit, Span};
-use inlay_ir::{Inst, Opcode, TrapCode, Type, Value};
+use inlay_ir::{Edge, Inst, Opcode, TrapCode, Type, Value};
 
 use crate::builder::{Builder, Step};
-use crate::control::{Label, LabelData};
+use crate::control::{Kind, Label, LabelData};
 
 impl Builder {
     /// Goes to `then` if the integer `condition` is not zero, and to `otherwise` if it is.
@@ -49,8 +49,10 @@ impl Builder {
             }
             let (condition, inverted) = b.plain_condition(condition);
             let (then, otherwise) = if inverted { (otherwise, then) } else { (then, otherwise) };
-            if let Some(bits) = b.decided(condition) {
-                return b.jump_to(if bits != 0 { then.0 } else { otherwise.0 });
+            if let Some(holds) =
+                b.decided(condition).map(|bits| bits != 0).or_else(|| b.tested(condition))
+            {
+                return b.jump_to(if holds { then.0 } else { otherwise.0 });
             }
             b.add_edge("branch", then.0, then.1)?;
             b.add_edge("branch", otherwise.0, otherwise.1)?;
@@ -158,6 +160,27 @@ impl Builder {
     #[inline]
     fn decided(&self, value: Value) -> Option<u64> {
         self.constant_of(value).filter(|_| self.control.irreducible == 0)
+    }
+
+    /// Whether `condition` holds here, if its own block branched on it and only one side leads here.
+    #[inline]
+    fn tested(&self, condition: Value) -> Option<bool> {
+        let (block, control) = (self.facts[condition].block, &self.control);
+        if block == self.current || control.irreducible != 0 {
+            return None;
+        }
+        let last = &self.func.insts[self.func.terminator(block)];
+        if (last.op, last.args[0]) != (Opcode::Branch, condition) {
+            return None;
+        }
+        let side = self.func.edges_out(block).position(|edge| {
+            let to = self.func.edges[edge].to;
+            control.flow.lookup(to).is_some_and(|flow| {
+                (flow.kind, flow.first_in, control.next_in[edge]) == (Kind::Plain, edge, Edge::NONE)
+                    && control.dominance.covers(to)
+            })
+        });
+        side.map(|side| side == 0)
     }
 
     fn end_with_trap(&mut self, code: TrapCode) -> Step {

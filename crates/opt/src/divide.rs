@@ -82,6 +82,12 @@ impl Builder {
         if multiplier <= ty.mask().into() {
             return self.high_product(false, x, low, shift);
         }
+        if !ty.is_wide() {
+            // With `k` at 64, any multiplier of an `i32` fits, and needs no shift.
+            let wide = self.fold(Inst::new(Zext, Type::I64, [x]))?;
+            let quotient = self.with_constant(UMulHi, wide, u64::MAX / divisor + 1)?;
+            return self.fold(Inst::new(Wrap, ty, [quotient]));
+        }
         // The multiplier has one bit too many. That bit adds `x`, halved to avoid a carry.
         let high = self.high_product(false, x, low, 0)?;
         let difference = self.with_value(Sub, x, high)?;

@@ -6,6 +6,7 @@
 use inlay_ir::{Inst, IntCond, Opcode, Shape, Type, Value, eval};
 
 use crate::builder::{Builder, Step};
+use crate::idioms::{byte_swap, rotation};
 
 /// What a rule made of an instruction.
 enum Rewrite {
@@ -165,6 +166,9 @@ impl Builder {
         match inst.op {
             Sub | Xor if a == b => Rewrite::Constant(0),
             And | Or if a == b => Rewrite::Value(a),
+            Or => rotation(&self.func, inst)
+                .or_else(|| byte_swap(&self.func, inst))
+                .map_or(Rewrite::Keep, Rewrite::Inst),
             Add => match (self.negated(a), self.negated(b)) {
                 (_, Some(b)) => Rewrite::Inst(Inst::new(Sub, inst.ty, [a, b])),
                 (Some(a), _) => Rewrite::Inst(Inst::new(Sub, inst.ty, [b, a])),

@@ -21,6 +21,7 @@ mod divide;
 mod dominance;
 mod finish;
 mod fold;
+mod idioms;
 mod ladder;
 mod number;
 mod ops;

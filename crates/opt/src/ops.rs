@@ -262,7 +262,16 @@ impl Builder {
             (Type::F64, Type::I32) => (FloatCond::Le, -limit - 1.0),
             _ => (FloatCond::Lt, -limit),
         };
+        // One comparison passes nearly every number, and the exact ones are out of line.
+        let ty = self.type_or_any(a);
+        let (size, bound) = (self.fabs(a), self.constant(ty, eval::float_bits(ty, limit)));
+        let (is_small, fits, doubtful) =
+            (self.fcmp(FloatCond::Lt, size, bound), self.label(), self.label());
+        self.set_cold(doubtful);
+        self.branch(is_small, fits, doubtful);
+        self.bind(doubtful);
         self.trap_outside(a, low, limit);
+        self.bind(fits);
         self.ftos(to, a)
     }
 

@@ -36,8 +36,15 @@ const MODERN: X86_64 = X86_64::new(Features::all());
 pub(crate) const NONE: Reg = Reg::NONE;
 const WORDS: [Size; 2] = [Size::B32, Size::B64];
 const SIZES: [Size; 4] = [Size::B8, Size::B16, Size::B32, Size::B64];
-const ALUS: [(Alu, &str); 5] =
-    [(Alu::Add, "add"), (Alu::Or, "or"), (Alu::And, "and"), (Alu::Sub, "sub"), (Alu::Xor, "xor")];
+const ALUS: [(Alu, &str); 7] = [
+    (Alu::Add, "add"),
+    (Alu::Or, "or"),
+    (Alu::Adc, "adc"),
+    (Alu::Sbb, "sbb"),
+    (Alu::And, "and"),
+    (Alu::Sub, "sub"),
+    (Alu::Xor, "xor"),
+];
 pub(crate) const CODES: [&str; 16] =
     ["o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g"];
 
@@ -238,6 +245,8 @@ impl Sample {
             let (amode, text) = address(RAX, NONE, 0, 8);
             let (src, place, text) = ([reg, RAX, NONE], sized(size, &text), name(reg, size));
             self.check(BASELINE, Op::Store(size, amode), NONE, src, &format!("mov {place},{text}"));
+            let compare = Op::Cmp(size, Rm::Memory(amode));
+            self.check(BASELINE, compare, NONE, src, &format!("cmp {text},{place}"));
             self.check(
                 BASELINE,
                 Op::CmpImm(size, Rm::First, 0),

@@ -72,17 +72,34 @@ impl<'a, T: Target> Selector<'a, T> {
     /// If the pure `value` can be computed as late as now, takes over its definition and returns its
     /// register. That lets a test read the flags that computing it sets. `tested` is the condition.
     pub fn take_over(&mut self, value: Value, tested: Value) -> Option<VReg> {
+        // Calls and exits have operands in lists.
+        let can_do_without = |inst: &Inst| {
+            (inst.op.effect() <= Effect::Reads || matches!(inst.op, Opcode::Store | Opcode::TrapIf))
+                && !inst.args.contains(&value)
+        };
         let only_test = |(place, inst): (usize, &Inst)| {
-            inst.op.effect() == Effect::Floating || value.index() + 1 + place == tested.index()
+            can_do_without(inst) || value.index() + 1 + place == tested.index()
         };
         let between = self.between(value);
-        let last = self.is_here(value) && value < self.root && !self.repeated;
+        let is_free = !self.repeated && !self.uses.is_absorbed(value);
+        let last = self.is_here(value) && value < self.root && is_free;
         (last && between.len() <= LOAD_REACH && between.iter().enumerate().all(only_test)).then(
             || {
                 self.uses.absorb(value);
                 self.reg(value)
             },
         )
+    }
+
+    /// Whether the `i64` that `value` yields surely has zeros in its high half.
+    pub(super) fn is_narrow(&self, value: Value) -> bool {
+        let inst = self.inst(value);
+        match (inst.op, self.body.constant(inst.args[1])) {
+            (Opcode::UShr, Some(count)) => count % 64 >= 32,
+            (Opcode::And, Some(mask)) => mask >> 32 == 0,
+            (Opcode::UMulHi, _) => self.inst(inst.args[0]).op == Opcode::Zext,
+            (op, _) => matches!(op, Opcode::Clz | Opcode::Ctz | Opcode::Popcnt),
+        }
     }
 
     /// The arithmetic just before the `overflows` instruction `test`, if it is the same operation.

@@ -370,7 +370,8 @@ impl<'a, T: Target> Selector<'a, T> {
         match inst.op {
             Opcode::Arg | Opcode::Result => {}
             Opcode::Zext | Opcode::RefCast | Opcode::Allocated | Opcode::Boxed | Opcode::Wrap => {
-                let kind = if inst.op == Opcode::Wrap { Kind::Wrap } else { Kind::Copy };
+                let clears = inst.op == Opcode::Wrap && !self.is_narrow(operand);
+                let kind = if clears { Kind::Wrap } else { Kind::Copy };
                 let (dst, src) = (self.reg(value), self.reg(operand));
                 self.push(kind, Rules::REUSE | Rules::SLOT0, dst, [src]);
             }

@@ -81,7 +81,7 @@ fn operands_of_the_wrong_type() {
     always_refuses("sext: it does not convert", |b, a| b.sext(a.long));
     always_refuses("bitcast: ", |b, a| b.bitcast(F32, a.long));
     always_refuses("refcast: ", |b, a| b.bitcast(Ref, a.int));
-    always_refuses("fcmp: ", |b, a| b.ftos_checked(I32, a.int));
+    always_refuses("fabs: ", |b, a| b.ftos_checked(I32, a.int));
     always_refuses("ftou: ", |b, a| b.ftou_checked(F32, a.float));
     always_refuses("icmp: ", |b, a| b.icmp(IntCond::Ult, a.object, a.object));
     always_refuses("fcmp: ", |b, a| b.fcmp(FloatCond::Eq, a.float, a.long));
@@ -354,7 +354,8 @@ fn functions_past_a_limit() {
         for n in 0..41 {
             let value = b.i32(n);
             b.set(var, value);
-            b.branch_if(a.int, join);
+            let is_found = b.icmp(IntCond::Eq, a.int, value);
+            b.branch_if(is_found, join);
         }
         b.bind(join);
         b.get(var);

@@ -131,7 +131,7 @@ impl Gen<'_, '_> {
     pub fn idiom(&mut self) {
         let ty = self.dice.int_type();
         let (a, width) = (self.pooled(ty), u64::from(ty.bits()));
-        let value = match self.dice.below(9) {
+        let value = match self.dice.below(12) {
             0 => {
                 let op = self.dice.pick(&[SDiv, UDiv, SRem, URem, SDivChecked, Mul]);
                 let b = self.any_constant(ty);
@@ -196,6 +196,7 @@ impl Gen<'_, '_> {
                 let condition = self.condition();
                 self.select(condition, b, c)
             }
+            9.. => self.byte_idiom(ty),
             // There and back again.
             _ => (0..3).fold(a, |value, _| {
                 let from = self.ty(value);

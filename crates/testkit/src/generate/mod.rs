@@ -13,6 +13,7 @@
 
 mod arith;
 mod atomic;
+mod bytes;
 mod calls;
 mod calm;
 mod control;

@@ -237,7 +237,7 @@ impl Out<'_> {
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
     pub fn alu(&mut self, alu: Alu, size: Size, reg: Reg, arg: Arg) {
-        self.inst(Form::one(8 * alu as u8 + 3).wide(size), reg, arg);
+        self.inst(Form::one(8 * alu as u8 + 3).sized(size), reg, arg);
     }
 
     /// `alu arg, reg`.

@@ -215,14 +215,15 @@ impl Select<'_, '_> {
         let half = self.shift_by(Shift::Shr, Type::I64, a, 1);
         let lowest = self.modify(Op::AluImm(Alu::And, Size::B64, 1), Type::I64, a);
         let half = self.combine(Alu::Or, Type::I64, half, lowest);
-        let [direct, halved] = [a, half].map(|int| {
-            let float = self.s.temp(ty);
-            self.wide_to_float(float, ty, int);
-            float
-        });
-        let doubled = self.sse(Sse::Add, ty, halved, halved);
+        let (small, float, mask) = (self.s.temp(Type::I64), self.s.temp(ty), self.s.temp(ty));
         self.s.emit(Op::CmpImm(Size::B64, Rm::First, 0), Rules::SLOT0, VReg::NONE, [a]);
-        self.choose_by(dst, ty, Cond::Code(Cc::S), doubled, direct);
+        self.choose_by(small, Type::I64, Cond::Code(Cc::S), half, a);
+        self.wide_to_float(float, ty, small);
+        // A choice between floats would be a branch, and the top bit is often hard to predict.
+        let was_halved = self.shift_by(Shift::Sar, Type::I64, a, 63);
+        self.s.emit(Op::Transfer(Size::of(ty)), Rules::NONE, mask, [was_halved]);
+        let other_half = self.sse(Sse::And, ty, float, mask);
+        self.sse_into(dst, Sse::Add, ty, float, other_half);
     }
 
     fn truncate(&mut self, ty: Type, a: VReg) -> VReg {

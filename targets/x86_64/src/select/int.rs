@@ -29,7 +29,11 @@ impl Select<'_, '_> {
     pub(super) fn int_binary(&mut self, dst: VReg, inst: &Inst) {
         use Opcode::*;
         let ([a, b, _], size) = (inst.args, Size::of(inst.ty));
+        let is_flag = |this: &Self, value| matches!(this.s.inst(value).op, ICmp | Zext);
         match (inst.op, self.imm(b)) {
+            (Add | Sub, None) if is_flag(self, b) && self.with_carry(dst, a, inst.op == Add, b) => {
+            }
+            (Add, None) if is_flag(self, a) && self.with_carry(dst, b, true, a) => {}
             (Add, imm) => self.add(dst, size, a, b, imm),
             (Sub, _) if self.imm(a) == Some(0) => {
                 self.in_place(dst, Op::Unary(Unary::Neg, size), b)
@@ -58,7 +62,9 @@ impl Select<'_, '_> {
         let [a, b, _] = inst.args;
         let size = Size::of(self.s.inst(a).ty);
         match (alu_of(op), self.imm(b)) {
-            (Some(alu), Some(imm)) => self.in_place(dst, Op::AluImm(alu, size, imm), a),
+            (Some(alu), Some(imm)) => {
+                self.in_place(dst, Op::AluImm(alu, size, imm), self.unwrapped(a))
+            }
             (None, Some(imm)) => {
                 let Operand { rm, rules, src } = self.only_operand(a);
                 self.s.emit(Op::MulImm(size, rm, imm), rules, dst, src);
@@ -165,8 +171,11 @@ impl Select<'_, '_> {
     pub(super) fn extend(&mut self, dst: VReg, ty: Type, access: Access, value: Value) {
         let same_bytes = |load: &Inst| load.mem().access.bytes(load.ty) == access.bytes(ty);
         let fusible = self.s.movable_load(value).is_some_and(same_bytes);
-        let Operand { rm, rules, src } =
-            if fusible { self.fused(value, VReg::NONE) } else { self.unfused(value) };
+        let Operand { rm, rules, src } = if fusible {
+            self.fused(value, VReg::NONE)
+        } else {
+            self.unfused(self.unwrapped(value))
+        };
         self.s.emit(Op::Load(ty, access, rm), rules, dst, src);
     }
 

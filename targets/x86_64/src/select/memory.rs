@@ -15,7 +15,22 @@ pub struct Operand {
     pub src: [VReg; 3],
 }
 
+impl Operand {
+    /// Two values in registers or slots, of which the second is the operand.
+    #[inline(always)]
+    pub fn second(first: VReg, second: VReg, rules: Rules) -> Self {
+        Self { rm: Rm::Second, rules, src: [first, second, VReg::NONE] }
+    }
+}
+
 impl Select<'_, '_> {
+    /// What an instruction that reads no more than the width of `value` can take in its place.
+    #[cfg_attr(not(small), inline(always))]
+    #[cfg_attr(small, inline(never))]
+    pub(super) fn unwrapped(&self, value: Value) -> Value {
+        self.s.sole(value, Opcode::Wrap).map_or(value, |wrap| wrap.args[0])
+    }
+
     /// The address of a load or store, with `first` as source 0.
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
@@ -80,12 +95,12 @@ impl Select<'_, '_> {
         let fusible = self.is_fusible(b);
         if fusible || commutes && self.is_fusible(a) {
             let (other, load) = if fusible { (a, b) } else { (b, a) };
-            let first = self.s.reg(other);
+            let first = self.s.reg(self.unwrapped(other));
             return self.fused(load, first);
         }
         let rules =
             if commutes { Rules::SLOT0 | Rules::SLOT1 | Rules::EITHER } else { Rules::SLOT1 };
-        Operand { rm: Rm::Second, rules, src: [self.s.reg(a), self.s.reg(b), VReg::NONE] }
+        Operand::second(self.s.reg(self.unwrapped(a)), self.s.reg(self.unwrapped(b)), rules)
     }
 
     #[inline(always)]
@@ -96,10 +111,8 @@ impl Select<'_, '_> {
 
     #[inline]
     pub(super) fn store(&mut self, inst: &Inst) {
-        let (size, mut value) = (Size::of_access(inst.mem().access, inst.ty), inst.args[2]);
-        if let Some(wrap) = self.s.sole(value, Opcode::Wrap) {
-            value = wrap.args[0];
-        }
+        let size = Size::of_access(inst.mem().access, inst.ty);
+        let value = self.unwrapped(inst.args[2]);
         let update = self.update_of(inst, value, size);
         let value = update.map_or(value, |(_, operand)| operand);
         let imm = self.imm(value);

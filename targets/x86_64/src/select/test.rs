@@ -7,7 +7,7 @@ use inlay_ir::{Access, FloatCond, Inst, IntCond, Opcode, Overflow, Type, Value};
 use super::Select;
 use super::int::alu_of;
 use super::memory::Operand;
-use crate::op::{Cc, Cond, Op, Size};
+use crate::op::{Alu, Cc, Cond, Op, Size};
 
 impl Select<'_, '_> {
     /// Sets the flags, and gives the test that holds if `value` is not zero.
@@ -65,8 +65,8 @@ impl Select<'_, '_> {
         self.set_flags(Op::TestImm(size, operand.rm, mask), &operand);
     }
 
-    /// `value` as an operand. A zero-extending load is fused at its own size if `fits` accepts the
-    /// largest immediate that suits that size.
+    /// `value` as an operand. One that is only zero-extended is read at its own size, if `fits` accepts
+    /// the largest immediate that suits that size.
     #[inline]
     fn narrowest(&mut self, value: Value, fits: impl Fn(i32) -> bool) -> (Size, Operand) {
         let ty = self.s.inst(value).ty;
@@ -77,9 +77,23 @@ impl Select<'_, '_> {
             Access::U16 if fits(0x7f) => Some(Size::B16),
             _ => None,
         });
-        match size {
-            Some(size) => (size, self.fused(value, VReg::NONE)),
-            None => (Size::of(ty), self.unfused(value)),
+        match (size, self.holder_of_byte(value)) {
+            (Some(size), _) => (size, self.fused(value, VReg::NONE)),
+            (_, Some(holder)) if holder != value && fits(0xff) => (Size::B8, self.unfused(holder)),
+            _ => (Size::of(ty), self.unfused(self.unwrapped(value))),
+        }
+    }
+
+    /// If `value` is a zero-extended byte, the cheapest value that has the same low byte.
+    #[inline]
+    fn holder_of_byte(&self, value: Value) -> Option<Value> {
+        let inst = self.s.inst(value);
+        match inst.op {
+            Opcode::Load if inst.mem().access == Access::U8 => Some(value),
+            Opcode::And if self.s.body.constant(inst.args[1]) == Some(0xff) => {
+                Some(self.s.sole(value, Opcode::And).map_or(value, |and| and.args[0]))
+            }
+            _ => None,
         }
     }
 
@@ -97,13 +111,61 @@ impl Select<'_, '_> {
             self.compare_with_imm(cond, a, imm);
             return cond;
         }
-        let (cond, a, b) = if self.is_fusible(a) { (cond.swapped(), b, a) } else { (cond, a, b) };
-        let mut operand = self.two_operands(a, b, false);
+        let bytes =
+            self.holder_of_byte(a).zip(self.holder_of_byte(b)).filter(|_| !cond.is_signed());
+        let is_fusible = |value| match bytes {
+            Some(_) => self.s.movable_load(value).is_some(),
+            None => self.is_fusible(value),
+        };
+        let (cond, a, b) = if is_fusible(a) { (cond.swapped(), b, a) } else { (cond, a, b) };
+        let (size, operand) = if bytes.is_some() {
+            let (fuses, [x, y]) = (is_fusible(b), [a, b].map(|it| self.holder_of_byte(it)));
+            let first = self.s.reg(x.unwrap_or(a));
+            let operand = match fuses {
+                true => self.fused(b, first),
+                false => Operand::second(first, self.s.reg(y.unwrap_or(b)), Rules::SLOT1),
+            };
+            (Size::B8, operand)
+        } else {
+            (Size::of(self.s.inst(a).ty), self.two_operands(a, b, false))
+        };
+        self.compare_operands(size, operand);
+        cond
+    }
+
+    #[inline]
+    fn compare_operands(&mut self, size: Size, mut operand: Operand) {
         if !operand.rules.is_empty() {
             operand.rules |= Rules::SLOT0;
         }
-        self.set_flags(Op::Cmp(Size::of(self.s.inst(a).ty), operand.rm), &operand);
-        cond
+        self.set_flags(Op::Cmp(size, operand.rm), &operand);
+    }
+
+    /// Selects `x` plus or minus `value` by way of the carry flag, if `value` is a comparison that
+    /// the carry can hold.
+    #[inline(never)]
+    pub(super) fn with_carry(&mut self, dst: VReg, x: Value, adds: bool, value: Value) -> bool {
+        use IntCond::*;
+        let test = self.s.sole(value, Opcode::Zext).map_or(value, |zext| zext.args[0]);
+        let Some(inst) = self.s.sole(test, Opcode::ICmp) else { return false };
+        let ([a, b, _], cond) = (inst.args, inst.int_cond());
+        match (cond, self.imm(b)) {
+            (Eq | Ne, Some(0)) => self.compare_with_imm(Ult, a, 1),
+            (Ult | Uge, Some(imm)) => self.compare_with_imm(Ult, a, imm),
+            (Ult | Uge | Ugt | Ule, None) => {
+                let (a, b) = if matches!(cond, Ult | Uge) { (a, b) } else { (b, a) };
+                let operand = self.two_operands(a, b, false);
+                self.compare_operands(Size::of(self.s.inst(a).ty), operand);
+            }
+            _ => return false,
+        }
+        // Where the carry is the opposite, `x + (1 - carry)` is `x - -1 - carry`.
+        let is_carry = matches!(cond, Eq | Ult | Ugt);
+        let alu = if adds == is_carry { Alu::Adc } else { Alu::Sbb };
+        let op = Op::AluImm(alu, Size::of(self.s.inst(x).ty), -i32::from(!is_carry));
+        let x = self.s.reg(self.unwrapped(x));
+        self.s.emit(op, Rules::TIED | Rules::SLOT0 | Rules::READS_FLAGS, dst, [x]);
+        true
     }
 
     /// A NaN sets carry, zero and parity, so only "above" and its kin exclude it.
