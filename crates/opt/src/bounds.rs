@@ -79,6 +79,7 @@ impl Builder {
         if can_widen && self.gate.admits(Pass::Bounds) {
             let constant = self.reach_operand(reach, region)?;
             self.body().insts[old.measure].args[1] = constant;
+            self.hide(old.measure);
             self.checks.recent[index.index() % RECENT].reach = reach;
             return Ok(true);
         }
@@ -102,6 +103,7 @@ impl Builder {
                 (end, self.append(above(end, size))?)
             }
         };
+        self.hide(measure);
         let trap = Inst::new(Opcode::TrapIf, Type::I32, [is_outside]);
         let trap = self.append(trap.with(region.code.to_byte().into()))?;
         self.checks.recent[index.index() % RECENT] = Check { index, reach, measure, trap };

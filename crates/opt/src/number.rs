@@ -3,7 +3,8 @@
 //! One direct-mapped table remembers recent instructions. An entry is only a suggestion, which is
 //! compared with the instruction that it names, so the table never needs clearing or growing and a
 //! collision only loses an optimisation. An entry left by an earlier function cannot change the
-//! result: if it names a match, that match has written the same entry since.
+//! result: if it names a match, that match has written the same entry since. So an instruction that
+//! could match, and is appended some other way, must go through `hide`.
 //!
 //! A load can reuse an earlier access if nothing in between may have written its bytes. Calls, loop
 //! heads and stores without a class raise a floor that follows the control flow. Stores with a class
@@ -115,6 +116,15 @@ impl Builder {
         let value = self.append_to(self.current, inst, self.width_of(&inst))?;
         self.numbering.table[key] = value;
         Ok(value)
+    }
+
+    /// Keeps `value` from being reused, even if an earlier function's entry happens to name it.
+    pub(crate) fn hide(&mut self, value: Value) {
+        let Inst { op, ty, args, imm } = self.func.insts[value];
+        let entry = &mut self.numbering.table[hash(op, ty, args, imm)];
+        if *entry == value {
+            *entry = Value::NONE;
+        }
     }
 
     /// Whether computing this again costs less than keeping it in a register between blocks.
