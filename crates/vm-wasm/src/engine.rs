@@ -58,8 +58,8 @@ pub struct Config {
     /// The bounds on each function.
     pub limits: Limits,
     /// The most threads that compile one module, the caller's included. The code is the same from
-    /// any number. The default is 1, which is also all that are used without the `std` feature, or
-    /// with an observer, logger or policy in the [`Options`](crate::Options).
+    /// any number. The default is 1, which is also all that are used without the `std` feature, with
+    /// [`Passes::bisect`], or with an observer, logger or policy in the [`Options`](crate::Options).
     pub threads: usize,
 }
 

@@ -28,8 +28,9 @@ impl Translator<'_> {
     ) -> Option<Result<(), Stop>> {
         let Self { info, code, config, .. } = *self;
         let threads = config.threads.min(code.bytes() / LEAST_BYTES_FOR_A_THREAD);
-        // Neither a logger nor a policy can be shared with another thread.
-        let (Options { profile, record, logger: None, policy: None, .. }, 2..) = (options, threads)
+        // Threads can share neither a logger, nor a policy, nor the count of transformations.
+        let (Options { profile, record, logger: None, policy: None, .. }, None, 2..) =
+            (options, config.passes().bisect, threads)
         else {
             return None;
         };

@@ -1,6 +1,6 @@
 //! Compiling on several threads gives what one thread gives.
 
-use inlay_jit::Host;
+use inlay_jit::{Host, Passes};
 use inlay_vm_wasm::{Options, inspect};
 
 use super::*;
@@ -17,7 +17,7 @@ fn chain(extra: impl Fn(usize) -> &'static str) -> Vec<u8> {
     };
     let functions: String = (0..FUNCTIONS).map(function).collect();
     let rest = r#"(func $odd (param f64)) (elem declare func $odd) (export "f" (func 0))"#;
-    text::assemble(&format!("(module (table 1 funcref) {functions} {rest})")).unwrap()
+    text::assemble(&format!("(module (memory 1) (table 1 funcref) {functions} {rest})")).unwrap()
 }
 
 fn on(threads: usize) -> Config {
@@ -56,6 +56,21 @@ fn the_code_is_the_same_even_after_starting_again() {
         assert_eq!(expected.1.inlined > 0, profile.is_some());
         assert!([0, 2, 4, usize::MAX].into_iter().all(|threads| outcome(threads) == expected));
     }
+}
+
+#[test]
+fn bisecting_counts_over_the_whole_module() {
+    let binary =
+        chain(|_| "(drop (i32.load (local.get 0))) (drop (i32.load offset=8 (local.get 0)))");
+    let code = |threads, bisect| {
+        let (mut config, mut passes) = (on(threads), Passes::ALL);
+        passes.bisect = Some(bisect);
+        (config.bounds, config.passes) = (Bounds::Explicit, Some(passes));
+        let units = inspect(&binary, Host::default(), &config, Options::default()).unwrap().0;
+        Vec::from_iter(units.iter().map(|unit| unit.code.bytes.to_vec()))
+    };
+    assert!(code(1, 10) != code(1, 11));
+    assert!(code(4, 10) == code(1, 10));
 }
 
 #[test]
