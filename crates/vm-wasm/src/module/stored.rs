@@ -15,6 +15,8 @@ use crate::{Config, Engine, Error, Result};
 
 /// Starts the attachment.
 const KIND: &[u8] = b"wasm";
+/// Follows it. Raise this whenever the context or a built-in function changes what it asks of code.
+const REVISION: u8 = 2;
 
 /// The choices that code and its engine must agree on.
 fn choices(config: &Config) -> [u8; 2] {
@@ -32,7 +34,7 @@ pub fn store<T: Storable>(
         return Err(Error::usage("code that records or is interpreted cannot be stored"));
     }
     let (info, functions) = keep(binary, target, config, options)?;
-    let mut attachment = [KIND, &choices(config)].concat();
+    let mut attachment = [KIND, &[REVISION], &choices(config)].concat();
     attachment.extend([info.fixed_table.is_some(), info.tail_calls_leave].map(u8::from));
     let entries = [info.entries.len() as u32].into_iter().chain(info.entries.iter().copied());
     attachment.extend(entries.flat_map(u32::to_le_bytes));
@@ -53,6 +55,7 @@ impl Module {
         let stored = store::load(&config.target, bytes)?;
         let rest = stored.attachment.strip_prefix(KIND);
         let rest = rest.ok_or_else(|| Error::usage("the stored code is not WebAssembly"))?;
+        let rest = rest.strip_prefix(&[REVISION]).ok_or(Error::Load(LoadError::Release))?;
         let rest =
             rest.strip_prefix(&choices(config)).filter(|_| !config.interpret).ok_or_else(|| {
                 Error::usage("the stored code was compiled for other bounds checks or restrictions")

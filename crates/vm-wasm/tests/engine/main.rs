@@ -10,6 +10,7 @@ mod lies;
 mod profiles;
 mod scripts;
 mod stack;
+mod stored;
 mod threads;
 mod untrusted;
 mod wasi;
