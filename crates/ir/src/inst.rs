@@ -92,6 +92,12 @@ impl Inst {
         Mem::from_bits(self.imm)
     }
 
+    /// Whether this and `other`, each a `load` or `store`, spell their addresses alike.
+    #[inline(always)]
+    pub fn has_address_of(&self, other: &Self) -> bool {
+        self.args[..2] == other.args[..2] && (self.imm ^ other.imm) & Mem::ADDRESS_BITS == 0
+    }
+
     /// The register of a `get_pinned` or `set_pinned`.
     #[inline(always)]
     pub fn pin(&self) -> Pin {

@@ -161,8 +161,7 @@ impl Builder {
         let key = hash_address(&load);
         let old = self.numbering.table[key];
         if let Some(&earlier) = self.func.insts.lookup(old)
-            && earlier.args[..2] == load.args[..2]
-            && (earlier.imm ^ load.imm) & Mem::ADDRESS_BITS == 0
+            && earlier.has_address_of(&load)
             && let Some(value) = self.forward(old, &earlier, &load)?
         {
             return Ok(value);
@@ -251,8 +250,7 @@ impl Builder {
             _ => inst.must_run() || matches!(inst.op, Opcode::Anchor | Opcode::Allocating),
         };
         let is_dead = first.op == Opcode::Store
-            && first.args[..2] == last.args[..2]
-            && (first.imm ^ last.imm) & Mem::ADDRESS_BITS == 0
+            && first.has_address_of(last)
             && trap.is_none()
             && last.mem().trap.is_none()
             && bytes(first) <= bytes(last)

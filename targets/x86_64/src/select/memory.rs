@@ -139,8 +139,7 @@ impl Select<'_, '_> {
         let (alu, [a, b, _]) = (alu_of(op)?, self.s.sole(value, op)?.args);
         let reads_it = |&(load, _): &(Value, Value)| {
             self.s.movable_load(load).is_some_and(|load| {
-                load.args[..2] == store.args[..2]
-                    && (load.imm ^ store.imm) & Mem::ADDRESS_BITS == 0
+                load.has_address_of(store)
                     && load.mem().trap == store.mem().trap
                     && Size::of_access(load.mem().access, load.ty) == size
             })
