@@ -3,19 +3,14 @@
 #![deny(unsafe_code)]
 #![cfg_attr(not(any(test, feature = "fuzzing")), no_std)]
 
-mod atomic;
-mod branch;
 #[cfg(any(target_arch = "aarch64", test))]
 mod cache;
 mod encode;
 mod features;
-mod frame;
 #[cfg(target_arch = "aarch64")]
 pub mod host;
 mod immediate;
-mod indexed;
 mod link;
-mod moves;
 mod registers;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
@@ -24,7 +19,6 @@ mod select;
 mod target;
 #[cfg(test)]
 mod tests;
-mod unaligned;
 mod word;
 
 pub use features::Features;

@@ -9,10 +9,10 @@ use inlay_codegen::select::{Selector, Test};
 use inlay_codegen::{Callee, Environment, Operands, Place, Source, Target};
 use inlay_ir::{Symbol, Type, Value};
 
-use crate::branch::{self, branch};
-use crate::encode::{self, Op};
+use crate::encode::branch::{self, branch};
+use crate::encode::{self, Op, frame, moves};
 use crate::word::{B, BL, BTI_J, CBZ, NOP, UDF, Word};
-use crate::{Aarch64, frame, moves, registers, select};
+use crate::{Aarch64, registers, select};
 
 impl Target for Aarch64 {
     type Op = Op;

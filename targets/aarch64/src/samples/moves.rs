@@ -7,8 +7,8 @@ use inlay_ir::{Access, TrapCode};
 use yaxpeax_arm::armv8::a64::{Opcode, Operand, ShiftStyle, SizeCode};
 
 use super::{Sample, assemble, decode, listing, patterns, words};
+use crate::encode::moves::{add_offset, constant};
 use crate::encode::{MemoryOp, Op, Way, encode};
-use crate::moves::{add_offset, constant};
 use crate::registers::SP;
 use crate::word::{Extension, Word};
 

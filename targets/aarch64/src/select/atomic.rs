@@ -5,7 +5,7 @@ use inlay_ir::{Atomic, Inst, MemoryOrder, Opcode, Rmw, Type, Value};
 
 use super::arithmetic::with_immediate;
 use super::{Choice, S, ZERO};
-use crate::atomic::AtomicOp;
+use crate::encode::atomic::AtomicOp;
 use crate::encode::{MemoryOp, Op, Way};
 use crate::word::*;
 

@@ -4,8 +4,8 @@ use inlay_codegen::machine::{Rules, VReg};
 use inlay_ir::{Access, Inst, Opcode, Type, Value};
 
 use super::{Choice, S, ZERO, bitcast, source};
+use crate::encode::moves::integer_like;
 use crate::encode::{MemoryOp, Op, Way};
-use crate::moves::integer_like;
 use crate::word::{ADD, Extension, Word};
 
 /// How many instructions ahead to look for an access that could share part of an address.

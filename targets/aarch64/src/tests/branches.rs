@@ -1,10 +1,12 @@
+//! Branches and jump tables, near and far.
+
 use inlay_codegen::reg::Reg;
 use inlay_codegen::{Code, Place, Source};
 use inlay_ir::Type;
 
 use super::{assemble, decode, hex, listing, words};
-use crate::branch::{branch, size, switch, write};
-use crate::moves::copy;
+use crate::encode::branch::{branch, size, switch, write};
+use crate::encode::moves::copy;
 use crate::samples::CONDITIONS;
 use crate::word::*;
 

@@ -8,7 +8,7 @@ use inlay_ir::{Pin, Symbol};
 use yaxpeax_arm::armv8::a64::{Opcode, Operand};
 
 use super::{assemble, decode, listing, words};
-use crate::frame::{call, prologue, resume, ret, saved_bytes, tail_call, trap_handler};
+use crate::encode::frame::{call, prologue, resume, ret, saved_bytes, tail_call, trap_handler};
 
 fn frame(linked: bool, saved: &[Reg], locals: u32) -> Frame {
     let mut frame = Frame::default();

@@ -1,3 +1,5 @@
+//! Which constants each kind of immediate takes.
+
 use inlay_codegen::reg::Reg;
 use inlay_ir::Type::{F32, F64, I32, I64};
 use yaxpeax_arm::armv8::a64::Operand;

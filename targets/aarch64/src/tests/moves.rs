@@ -9,9 +9,9 @@ use inlay_ir::{Access, Symbol};
 use super::{assemble, listing};
 use crate::Aarch64;
 use crate::encode::Way;
+use crate::encode::frame::call;
+use crate::encode::moves::{constant, copy};
 use crate::encode::{MemoryOp, Op, encode};
-use crate::frame::call;
-use crate::moves::{constant, copy};
 use crate::samples::State;
 use crate::word::{Extension, Word};
 

@@ -15,9 +15,9 @@
 use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::{Reg, RegSet};
 
-use crate::encode::{MemoryOp, Way};
+use super::moves::{access, add_offset, put_access};
+use super::{MemoryOp, Way};
 use crate::immediate;
-use crate::moves::{access, add_offset, put_access};
 use crate::registers::{X16, X17};
 use crate::word::*;
 

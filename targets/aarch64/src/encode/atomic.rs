@@ -6,8 +6,8 @@ use inlay_codegen::Operands;
 use inlay_codegen::asm::Asm;
 use inlay_ir::{MemoryOrder, Opcode, Rmw, TrapCode, Type};
 
-use crate::branch::branch;
-use crate::moves::put_access;
+use super::branch::branch;
+use super::moves::put_access;
 use crate::registers::X17;
 use crate::word::*;
 

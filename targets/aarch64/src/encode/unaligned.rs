@@ -7,10 +7,10 @@ use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::Reg;
 use inlay_ir::{Access, Type};
 
-use crate::branch::branch;
-use crate::encode::MemoryOp;
+use super::MemoryOp;
+use super::branch::branch;
+use super::moves::{access, point_at};
 use crate::immediate;
-use crate::moves::{access, point_at};
 use crate::registers::{X16, X17, ZR};
 use crate::word::*;
 

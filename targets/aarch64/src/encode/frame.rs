@@ -15,8 +15,8 @@ use inlay_codegen::reg::{Reg, RegSet};
 use inlay_codegen::{Callee, Place, RelocKind, Source, StackLimit, Unwind};
 use inlay_ir::{Access, Symbol, TrapCode, Type};
 
-use crate::branch::branch;
-use crate::moves::{access, add_offset, address, constant, copy};
+use super::branch::branch;
+use super::moves::{access, add_offset, address, constant, copy};
 use crate::registers::{FP, LR, REGISTERS, SP, X16, X17, ZR};
 use crate::word::*;
 

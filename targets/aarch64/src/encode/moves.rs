@@ -5,7 +5,7 @@ use inlay_codegen::reg::Reg;
 use inlay_codegen::{Place, RelocKind, Source, Unwind};
 use inlay_ir::{Access, Symbol, TrapCode, Type};
 
-use crate::branch::branch;
+use super::branch::branch;
 use crate::immediate;
 use crate::registers::{SP, X16, X17, ZR};
 use crate::word::*;

@@ -7,8 +7,8 @@ use inlay_codegen::asm::{Asm, Label};
 use inlay_codegen::reg::Reg;
 use inlay_ir::{Access, Type};
 
+use super::moves::constant;
 use crate::immediate;
-use crate::moves::constant;
 use crate::registers::{X16, X17};
 use crate::word::*;
 

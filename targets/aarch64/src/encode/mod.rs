@@ -1,16 +1,23 @@
 //! Encoding selected operations.
 
+pub mod atomic;
+pub mod branch;
+pub mod frame;
+mod indexed;
+pub mod moves;
+mod unaligned;
+
 use inlay_codegen::Operands;
 use inlay_codegen::asm::Asm;
 use inlay_codegen::reg::Reg;
 use inlay_ir::{TrapCode, Type};
 
-use crate::atomic::{self, AtomicOp};
-use crate::branch::branch;
-use crate::indexed::indexed_access;
-use crate::moves::access;
+use self::atomic::AtomicOp;
+use self::branch::branch;
+use self::indexed::indexed_access;
+use self::moves::access;
+use self::unaligned::checked_access;
 use crate::registers::X17;
-use crate::unaligned::checked_access;
 use crate::word::*;
 
 /// A selected operation.
