@@ -9,8 +9,9 @@ use core::cmp::Reverse;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::Mutex;
 
+use super::Translator;
+use super::driver::{Findings, Output, Sink, Stop};
 use super::inline::Guide;
-use super::{Findings, Output, Sink, Stop, Translator};
 use crate::Options;
 
 /// Less code than this is compiled sooner than a thread starts.
