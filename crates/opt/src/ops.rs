@@ -254,7 +254,7 @@ impl Builder {
     }
 
     /// As [`ftos`](Self::ftos), but a NaN traps with [`TrapCode::INVALID_CONVERSION`], and a result
-    /// outside `to` with [`TrapCode::INTEGER_OVERFLOW`].
+    /// outside `to` with [`TrapCode::INTEGER_OVERFLOW`]. It branches, so what follows is in a new block.
     pub fn ftos_checked(&mut self, to: Type, a: Value) -> Value {
         let limit = to.sign_bit() as f64;
         // Only an f64 can lie between the least i32 and the whole number below it.
