@@ -95,7 +95,7 @@ pub struct Registers {
 impl Registers {
     /// The tables of a convention. A `runtime` call preserves more than its table says.
     #[inline]
-    pub fn convention(&self, conv: CallConv) -> &Convention {
+    pub(crate) fn convention(&self, conv: CallConv) -> &Convention {
         match conv {
             CallConv::C => &self.c,
             CallConv::Runtime => &self.runtime,
