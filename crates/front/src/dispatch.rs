@@ -25,6 +25,8 @@ pub struct Dispatch {
     pub is_pending: bool,
     pub plan: Plan,
     pub has_receiver: bool,
+    /// The receiver's class for this call alone, if the instruction gave it.
+    pub given: Option<Value>,
     pub args: Vec<Value>,
     pub result_local: Option<u32>,
     pub variants: Variants,
@@ -40,7 +42,7 @@ impl Dispatch {
     pub fn begin(&mut self, plan: Plan) {
         (self.is_pending, self.plan, self.result_local) = (true, plan, None);
         (self.missed, self.done) = (Label::NONE, Label::NONE);
-        self.has_receiver = matches!(plan, Plan::Resolve);
+        (self.has_receiver, self.given) = (matches!(plan, Plan::Resolve), None);
         self.args.clear();
         self.results.clear();
     }

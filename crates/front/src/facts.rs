@@ -17,6 +17,9 @@ const MAX_MERGES: usize = 32;
 const MAX_SOURCES: usize = 256;
 
 /// What is known of a value. The VM gives the classes and the constant their meaning.
+///
+/// No store or call ends a fact, so it must be true for as long as the value lasts. A hidden class that
+/// can change is not one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
     /// Its class, unless it is null. Virtual calls on it bind with no test.

@@ -59,12 +59,26 @@ impl Parse<'_> {
     /// As [`invoke`](Self::invoke), with the target that [`Methods::resolve`] gives for the class of
     /// the first argument. The VM has already dealt with a null one.
     ///
+    /// A class that has been tested for becomes a [fact](Facts) about the receiver. So if an object's
+    /// class can change, use [`invoke_by_class`](Self::invoke_by_class) instead.
+    ///
     /// [`Methods::resolve`]: inlay_inline::Methods::resolve
     pub fn invoke_virtual(&mut self, args: usize) {
         if args == 0 {
             self.refuse("a virtual call needs a receiver");
         }
         self.begin_call(Plan::Resolve, args);
+    }
+
+    /// As [`invoke_virtual`](Self::invoke_virtual), for a receiver whose class can change, as a hidden
+    /// class does when a property is added. `class` is its [`ClassId`] now, as an `i32`.
+    /// [`Bytecode::class_of`] is not asked, and no fact about the receiver is used or learnt.
+    pub fn invoke_by_class(&mut self, class: Value, args: usize) {
+        if self.b.type_of(class) != Some(Type::I32) {
+            self.refuse("`invoke_by_class` takes the class as an i32");
+        }
+        self.invoke_virtual(args);
+        self.frame_mut().dispatch.given = Some(class);
     }
 
     /// For register bytecode: sends the result of the call just made to a local, not to the stack.
@@ -154,9 +168,14 @@ impl Parse<'_> {
             let class = self.load_class(vm, receiver);
             emit::record_key(self.b, cache, class);
         }
-        let facts = self.facts(receiver);
+        let given = self.frame().dispatch.given;
+        let facts = match given.map(|class| self.b.constant_of(class)) {
+            None => self.facts(receiver),
+            Some(bits) => Facts { exact: bits.map(|it| ClassId(it as u32)), ..Facts::default() },
+        };
         let known = match facts.exact {
             Some(class) => Some((class, Binding::ExactClass)),
+            None if given.is_some() => None,
             None => self.late_class(receiver, 0)?.map(|class| (class, Binding::Late)),
         };
         let mut bound = known
@@ -186,7 +205,8 @@ impl Parse<'_> {
     }
 
     fn load_class(&mut self, vm: &mut dyn Bytecode, receiver: Value) -> Value {
-        let class = vm.class_of(self, self.site(), receiver);
+        let given = self.frame().dispatch.given;
+        let class = given.unwrap_or_else(|| vm.class_of(self, self.site(), receiver));
         if self.b.type_of(class).is_some_and(|ty| ty != Type::I32) {
             self.refuse("`class_of` must give an i32");
         }
@@ -218,7 +238,7 @@ impl Parse<'_> {
             if !vm.check_self(self, site, receiver, static_impl.self_type) {
                 return Ok(None);
             }
-            if bound.is_none() {
+            if bound.is_none() && self.frame().dispatch.given.is_none() {
                 self.learn(receiver, Facts::bound(static_impl.self_type));
             }
         }
@@ -279,7 +299,8 @@ impl Parse<'_> {
         let dispatch = &self.s.frames[self.depth].dispatch;
         let (receiver, variants) = (dispatch.args[0], &dispatch.variants);
         let Some(variant) = variants.get(index) else { return Ok(self.real_call(vm, None)?) };
-        let (target, only_key) = (variant.target, variant.only_key());
+        let target = variant.target;
+        let only_key = variant.only_key().filter(|_| dispatch.given.is_none());
         let hit = emit::matches(self.b, variant, dispatch.class);
         let is_last = index + 1 == variants.len() && variants.others == 0;
         if is_last && !self.frame().has_set_local && self.may_speculate(Reason::RECEIVER) {

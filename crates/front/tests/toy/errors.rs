@@ -136,3 +136,18 @@ fn a_class_must_be_an_i32() {
     let error = Parser::new().parse(vm, &DefaultPolicy::default(), request).err().unwrap();
     assert_eq!(error.to_string(), "method 0, position 1: bytecode: `class_of` must give an i32");
 }
+
+#[test]
+fn a_given_class_must_be_an_i32() {
+    let error = error_of(|p| {
+        p.push(p.b.arg(0));
+        p.invoke_by_class(p.b.arg(1), 1);
+    });
+    assert!(error.ends_with("`invoke_by_class` takes the class as an i32"), "{error}");
+}
+
+fn error_of(mistake: Mistake) -> String {
+    let (vm, request) =
+        (&mut Faulty(mistake, Outline::stops), Request::new(MethodId(0), SIGNATURE));
+    Parser::new().parse(vm, &NoInlining, request).err().unwrap().to_string()
+}

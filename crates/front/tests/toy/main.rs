@@ -4,3 +4,4 @@ mod errors;
 mod frames;
 mod inlining;
 mod memory;
+mod shapes;
