@@ -28,6 +28,8 @@ pub struct Dispatch {
     /// The receiver's class for this call alone, if the instruction gave it.
     pub given: Option<Value>,
     pub args: Vec<Value>,
+    /// The [top](crate::frame::Frame::top) of the operand stack below the arguments.
+    pub below: (usize, Option<Value>),
     pub result_local: Option<u32>,
     pub variants: Variants,
     /// The receiver's class, once it is loaded.
@@ -66,7 +68,7 @@ impl Dispatch {
         {
             return Err(Error::Invalid {
                 operation: "call",
-                cause: "its targets disagree on their results",
+                cause: "its targets disagree on the results that they push or return",
             });
         }
         self.results.iter().zip(results).for_each(|(&(var, _), &value)| b.set(var, value));

@@ -72,6 +72,9 @@ impl Parse<'_> {
             self.mark_position();
             vm.translate(self, self.site()).map_err(refused)?;
             if self.frame().dispatch.is_pending {
+                if self.frame().top() != self.frame().dispatch.below {
+                    self.refuse("an instruction cannot push or pop after its call");
+                }
                 return Ok(());
             }
             self.end_instruction()?;

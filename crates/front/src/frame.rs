@@ -54,9 +54,11 @@ pub struct OpenLoop {
     pub end: usize,
 }
 
-const DISAGREEMENT: Error = Error::Invalid {
+const STACKS_DISAGREE: Error =
+    Error::Invalid { operation: "merge", cause: "paths disagree on the operand stack" };
+const LOCALS_DISAGREE: Error = Error::Invalid {
     operation: "merge",
-    cause: "paths disagree on the operand stack or on a live local's type",
+    cause: "paths disagree on a live local's type, or only one sets it",
 };
 
 /// The loops of a method with more locals than this get no [care](Frame::can_afford_loop).
@@ -163,6 +165,11 @@ impl Frame {
     }
 
     #[inline]
+    /// The height of the operand stack, and its last value.
+    pub fn top(&self) -> (usize, Option<Value>) {
+        (self.stack.len(), self.stack.last().copied())
+    }
+
     pub fn locals(&self) -> usize {
         self.outline.locals as usize
     }
@@ -263,7 +270,7 @@ impl Frame {
         sets.share();
         let earlier = core::mem::replace(&mut self.thrown, self.types);
         let agrees = is_first || self.types.agree(sets, &earlier, self.live_if_thrown)?;
-        if agrees { Ok(()) } else { Err(DISAGREEMENT) }
+        if agrees { Ok(()) } else { Err(LOCALS_DISAGREE) }
     }
 
     /// Whether the block has an edge to its handlers so far.
@@ -327,10 +334,10 @@ impl Frame {
         let stack = self.stack.iter().map(|&value| b.type_of(value).unwrap_or(Type::I32));
         if let Some(expected) = visit.stack {
             let live = self.liveness.blocks[block].live_in;
-            if !stack.eq(self.stack_types[expected.range()].iter().copied())
-                || !self.types.agree(sets, &visit.types, live)?
-            {
-                return Err(DISAGREEMENT);
+            if !stack.eq(self.stack_types[expected.range()].iter().copied()) {
+                return Err(STACKS_DISAGREE);
+            } else if !self.types.agree(sets, &visit.types, live)? {
+                return Err(LOCALS_DISAGREE);
             }
         } else {
             let start = self.stack_types.len();

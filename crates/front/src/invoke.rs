@@ -51,7 +51,8 @@ fn mix(path: u64, step: u32) -> u64 {
 
 impl Parse<'_> {
     /// Calls `target` with the top `args` values of the operand stack, and replaces them with its
-    /// results. This must be the last thing that the instruction does.
+    /// results. This must be the last thing that the instruction does: the results are there only once
+    /// [`Bytecode::translate`] has returned.
     pub fn invoke(&mut self, target: MethodId, args: usize) {
         self.begin_call(Plan::Bound(target, Binding::Static), args);
     }
@@ -89,21 +90,19 @@ impl Parse<'_> {
     fn begin_call(&mut self, plan: Plan, args: usize) {
         self.expect_no_watch();
         let frame = self.frame_mut();
-        let Some(first) = frame
-            .stack
-            .len()
-            .checked_sub(args)
-            .filter(|_| !frame.dispatch.is_pending && !frame.instructions.is_empty())
-        else {
-            self.refuse(
-                "only an instruction can make a call, once, with its arguments on the stack",
-            );
+        if frame.dispatch.is_pending || frame.instructions.is_empty() {
+            self.refuse("only an instruction can make a call, and only one");
+            return;
+        }
+        let Some(first) = frame.stack.len().checked_sub(args) else {
+            self.refuse("the operand stack is too shallow");
             return;
         };
         frame.dispatch.begin(plan);
         let copied = frame.dispatch.args.extend_from_slice(&frame.stack[first..]);
         self.note(copied);
         (0..args).for_each(|_| _ = self.pop());
+        self.frame_mut().dispatch.below = self.frame().top();
     }
 
     /// Lowers the current frame's call until it is done, or until a callee's frame has been pushed.

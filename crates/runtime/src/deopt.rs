@@ -189,7 +189,7 @@ impl<M: CodeMemory> CodeCache<M> {
     where
         F: Fn(&mut V, Deopt<'_>) -> Result<Finished, Thrown> + Copy + Send + 'static,
     {
-        let unnamed = InstallError::Malformed("the settings name no deoptimisation stub");
+        let unnamed = InstallError::Malformed("`Settings::deopt_stub` names no symbol");
         let symbol = settings.deopt_stub.ok_or(unnamed)?;
         self.install_stub(compiler, settings, symbol, move |vm: &mut V, _: NonNull<Dump>| {
             let deopt =

@@ -80,7 +80,7 @@ impl<M: CodeMemory> CodeCache<M> {
             return refuse("the callee must use the fast convention");
         }
         if settings.pinned == 0 {
-            return refuse("the first pinned register is needed for the context");
+            return refuse("`Settings::pinned` must be at least 1, for the context");
         }
         // The limit may lie behind a pin, which the stub has yet to set.
         let mut settings = *settings;

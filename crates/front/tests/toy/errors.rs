@@ -146,6 +146,37 @@ fn a_given_class_must_be_an_i32() {
     assert!(error.ends_with("`invoke_by_class` takes the class as an i32"), "{error}");
 }
 
+#[test]
+fn a_call_takes_its_arguments_from_the_stack_and_comes_last() {
+    let mistakes: [(Mistake, _); 4] = [
+        (|p| p.invoke(MethodId(1), 1), "the operand stack is too shallow"),
+        (|p| (0..2).for_each(|_| p.invoke(MethodId(1), 0)), "and only one"),
+        (
+            |p| {
+                p.push(p.b.arg(0));
+                p.invoke(MethodId(1), 0);
+                let not_the_result = p.pop();
+                p.set_local(0, not_the_result);
+            },
+            "cannot push or pop after its call",
+        ),
+        (
+            |p| {
+                p.push(p.b.arg(0));
+                p.invoke(MethodId(1), 0);
+                let not_the_result = p.pop();
+                let negated = p.b.neg(not_the_result);
+                p.push(negated);
+            },
+            "cannot push or pop after its call",
+        ),
+    ];
+    for (mistake, cause) in mistakes {
+        let error = error_of(mistake);
+        assert!(error.starts_with("method 0, position 1: ") && error.ends_with(cause), "{error}");
+    }
+}
+
 fn error_of(mistake: Mistake) -> String {
     let (vm, request) =
         (&mut Faulty(mistake, Outline::stops), Request::new(MethodId(0), SIGNATURE));

@@ -524,7 +524,8 @@ fn logs_keep_names_as_text() {
 #[test]
 fn bytecode_that_contradicts_itself_is_an_error() {
     let cases = [
-        (vec![Load(1), If(3), Const(1), Const(2), Return], "paths disagree"),
+        (vec![Load(1), If(3), Const(1), Const(2), Return], "paths disagree on the operand stack"),
+        (vec![Load(1), If(4), Const(1), Store(9), Load(9), Return], "only one sets it"),
         (vec![Add, Return], "the operand stack is empty"),
         (vec![Load(9), Return], "read before it is written"),
         (vec![Load(1)], "must not fall through"),

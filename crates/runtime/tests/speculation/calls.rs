@@ -194,8 +194,8 @@ fn unusable_stubs_are_refused() {
     ];
     let expected = [
         "install_entry: the callee must use the fast convention",
-        "install_entry: the first pinned register is needed for the context",
-        "cannot install the code: the settings name no deoptimisation stub",
+        "install_entry: `Settings::pinned` must be at least 1, for the context",
+        "cannot install the code: `Settings::deopt_stub` names no symbol",
     ];
     assert_eq!(errors.map(|error| error.to_string()), expected);
 }
