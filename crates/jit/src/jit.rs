@@ -1,11 +1,13 @@
 //! The life of a bytecode VM's code: compiled, installed, and thrown away when it has guessed wrong.
 
+use crate::base::Vec;
 use crate::debug::{Named, Sources};
 use crate::front::{Bytecode, History, Request};
 use crate::inline::{Assumption, Policy};
 use crate::{
-    CodeCache, CodeId, CodeInfo, CodeMemory, Deopt, Entry, Exit, Finished, Host, JitError, Origin,
-    Output, OwnedOutput, Pipeline, Signature, Symbol, Thrown, VmContext,
+    CallConv, Code, CodeCache, CodeId, CodeInfo, CodeMemory, Deopt, Entry, Error, Exit, Finished,
+    Function, Host, InstallError, JitError, Origin, Output, OwnedOutput, Pipeline, Signature,
+    Symbol, Thrown, VmContext,
 };
 
 /// All that a bytecode VM needs to compile and install methods, and to learn from their failures.
@@ -56,13 +58,16 @@ pub struct Jit<M: CodeMemory> {
     pub history: History,
     /// What compiles the methods and the stubs.
     pub pipeline: Pipeline<Host>,
+    /// The symbols from [`Self::install_helper`].
+    helpers: Vec<Symbol>,
 }
 
 impl<M: CodeMemory> Jit<M> {
     /// A JIT with no code. The pipeline's settings must pin a register for the [`VmContext`]. Its
     /// code speculates if they name a [`deopt_stub`](crate::Settings::deopt_stub).
     pub fn new(pipeline: Pipeline<Host>, memory: M) -> Result<Self, JitError> {
-        Ok(Self { cache: CodeCache::new(memory)?, history: History::default(), pipeline })
+        let cache = CodeCache::new(memory)?;
+        Ok(Self { cache, history: History::default(), pipeline, helpers: Vec::new() })
     }
 
     /// As [`CodeCache::install_helper`].
@@ -75,7 +80,10 @@ impl<M: CodeMemory> Jit<M> {
         F: Fn(&mut V, &mut Exit) -> Result<(), Thrown> + Copy + Send + 'static,
     {
         let (compiler, settings) = self.pipeline.back_end()?;
-        Ok(self.cache.install_helper(compiler, settings, symbol, helper)?)
+        self.helpers.reserve(1)?;
+        let address = self.cache.install_helper(compiler, settings, symbol, helper)?;
+        self.helpers.push(symbol)?;
+        Ok(address)
     }
 
     /// As [`CodeCache::install_deopt_helper`].
@@ -105,9 +113,12 @@ impl<M: CodeMemory> Jit<M> {
     }
 
     /// Compiles a method and installs it. The request's history is this JIT's, unless it has another.
+    /// So the request borrows the JIT, and a second attempt needs a new one.
     ///
     /// Nothing can be invalidated meanwhile, so the assumptions that `vm` makes are not asked about
     /// again. The code may refer to helpers, and to symbols [defined](CodeCache::define) in the cache.
+    /// A call of a helper must have a [`Signature::runtime`], and code that can deoptimise a
+    /// [`Signature::fast`].
     pub fn compile<'a>(
         &'a mut self,
         vm: &mut dyn Bytecode,
@@ -125,13 +136,16 @@ impl<M: CodeMemory> Jit<M> {
         policy: &dyn Policy,
         mut request: Request<'a>,
     ) -> Result<(CodeId, Output<'a>), JitError> {
-        let own = self.pipeline.can_deoptimise().then_some(&self.history);
-        request.history = request.history.or(own);
+        let stub = self.pipeline.deopt_stub();
+        request.history = request.history.or(stub.map(|_| &self.history));
         let output @ Output { origin, parsed, code } =
             self.pipeline.compile(vm, policy, request)?;
+        check_calls(parsed.function, &self.helpers)?;
+        check_frame(code)?;
         let (inlined, assumptions) = (Some(parsed.table), parsed.assumptions);
         let info = CodeInfo { symbol: None, tag: origin.tag(), inlined, assumptions };
-        Ok((self.cache.install_from(sources, code, info, |_| None, |_| true)?, output))
+        let installed = self.cache.install_from(sources, code, info, |_| None, |_| true);
+        Ok((installed.map_err(|error| explain(error, stub))?, output))
     }
 
     /// Installs what another [`Pipeline`], with the same target and settings, has compiled. It fails
@@ -143,9 +157,11 @@ impl<M: CodeMemory> Jit<M> {
         output: &OwnedOutput,
         holds: impl FnMut(Assumption) -> bool,
     ) -> Result<CodeId, JitError> {
+        check_frame(&output.code)?;
         let (inlined, assumptions) = (Some(&output.table), &*output.assumptions);
         let info = CodeInfo { symbol: None, tag: output.origin.tag(), inlined, assumptions };
-        Ok(self.cache.install_from(sources, &output.code, info, |_| None, holds)?)
+        let installed = self.cache.install_from(sources, &output.code, info, |_| None, holds);
+        installed.map_err(|error| explain(error, self.pipeline.deopt_stub()))
     }
 
     /// [Invalidates](CodeCache::invalidate) the code that is deoptimising, and records the failure so
@@ -171,5 +187,34 @@ impl<M: CodeMemory> Jit<M> {
             self.history.record_invalidation(Origin::of(code).method);
             died(code);
         })?)
+    }
+}
+
+/// A helper's stub would find its arguments in the wrong registers, and no site to walk from.
+fn check_calls(function: &Function, helpers: &[Symbol]) -> Result<(), Error> {
+    let mut ordinary = function.calls.iter().filter(|call| call.conv != CallConv::Runtime);
+    if ordinary.any(|call| call.callee.is_some_and(|symbol| helpers.contains(&symbol))) {
+        let cause = "a helper must be called with `Signature::runtime`";
+        return Err(Error::Invalid { operation: "call", cause });
+    }
+    Ok(())
+}
+
+/// The runtime cannot walk through a `c` frame, so its first deoptimisation would abort.
+fn check_frame(code: &Code) -> Result<(), InstallError> {
+    let metadata = code.metadata();
+    if metadata.patches().next().is_some() && metadata.frame().conv == CallConv::C {
+        return Err(InstallError::Malformed("it can deoptimise, so it needs `Signature::fast`"));
+    }
+    Ok(())
+}
+
+fn explain(error: InstallError, deopt_stub: Option<Symbol>) -> JitError {
+    match error {
+        InstallError::Unresolved(symbol) if Some(symbol) == deopt_stub => {
+            InstallError::Malformed("it can deoptimise, so call `install_deopt_helper` first")
+                .into()
+        }
+        _ => error.into(),
     }
 }

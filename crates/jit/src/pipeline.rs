@@ -4,7 +4,7 @@ use crate::base::Vec;
 use crate::front::{Bytecode, Parsed, Parser, Request};
 use crate::ic::MethodId;
 use crate::inline::{Assumption, InlineTable, Log, Policy};
-use crate::{Code, CodeId, Compiler, JitError, OutOfMemory, Passes, Settings, Target};
+use crate::{Code, CodeId, Compiler, JitError, OutOfMemory, Passes, Settings, Symbol, Target};
 
 /// What a function was compiled from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -138,8 +138,8 @@ impl<T: Target> Pipeline<T> {
         (self.parser.0, self.compiler.0) = (Vec::new(), Vec::new());
     }
 
-    pub(crate) fn can_deoptimise(&self) -> bool {
-        self.settings.deopt_stub.is_some()
+    pub(crate) fn deopt_stub(&self) -> Option<Symbol> {
+        self.settings.deopt_stub
     }
 
     /// What a cache needs to make a stub.

@@ -3,10 +3,10 @@
 use inlay_jit::debug::Named;
 use inlay_jit::front::{History, Request};
 use inlay_jit::ic::MethodId;
-use inlay_jit::inline::{Assumption, DefaultPolicy};
+use inlay_jit::inline::{Assumption, DefaultPolicy, NoInlining};
 use inlay_jit::{
-    Error, Host, InstallError, Jit, JitError, Origin, Passes, Pipeline, Settings, Symbol,
-    SystemMemory, detect_host,
+    Error, Exit, Host, InstallError, Jit, JitError, Origin, Passes, Pipeline, Settings, Signature,
+    Symbol, SystemMemory, Thread, VmContext, detect_host,
 };
 use inlay_testkit::ration::{live_bytes, sweep};
 use inlay_testkit::toy::Op::*;
@@ -91,6 +91,48 @@ fn a_refusal_is_an_error_of_parsing() {
     let failed = jit.compile(&mut Toy::new(&program), &DefaultPolicy::default(), request).err();
     let refusal = Error::Invalid { operation: "bytecode", cause: "the toy refuses" };
     assert!(matches!(failed, Some(JitError::Parse(it)) if it.error == refusal), "{failed:?}");
+}
+
+#[test]
+fn code_that_could_not_deoptimise_is_refused() {
+    let (program, history) = (program(), History::default());
+    let mut bare = Jit::new(pipeline(Some(DEOPT)), SystemMemory).unwrap();
+    (1..6).for_each(|symbol| bare.cache.define(Symbol(symbol), 64).unwrap());
+    let c = Signature::c(SIGNATURE.params, SIGNATURE.results);
+    for (mut jit, signature, cause) in
+        [(jit(Some(DEOPT)), c, "`Signature::fast`"), (bare, SIGNATURE, "`install_deopt_helper`")]
+    {
+        let (toy, policy) = (&mut Toy::new(&program), DefaultPolicy::default());
+        let error = jit.compile(toy, &policy, Request::new(CALLER, signature)).err().unwrap();
+        assert!(error.to_string().contains(cause), "{error}");
+        let mut request = Request::new(CALLER, signature);
+        request.history = Some(&history);
+        let output = jit.pipeline.compile(toy, &policy, request).unwrap().try_to_owned().unwrap();
+        assert_eq!(jit.install(&Named("toy"), &output, |_| true), Err(error));
+    }
+    // With no guard and no assumption, any convention will do.
+    let request = Request::new(MethodId(0), c);
+    jit(None).compile(&mut Toy::new(&program), &NoInlining, request).unwrap();
+}
+
+#[test]
+fn a_helper_is_called_only_in_the_runtime_convention() {
+    struct Vm(Thread);
+
+    impl VmContext for Vm {
+        fn thread(&mut self) -> &mut Thread {
+            &mut self.0
+        }
+    }
+
+    // The toy makes its real calls in the `fast` convention.
+    let (program, mut jit) = (program(), Jit::new(pipeline(None), SystemMemory).unwrap());
+    for symbol in 0..6 {
+        jit.install_helper(Symbol(symbol), |_: &mut Vm, _: &mut Exit| Ok(())).unwrap();
+    }
+    let request = Request::new(CALLER, SIGNATURE);
+    let error = jit.compile(&mut Toy::new(&program), &NoInlining, request).err().unwrap();
+    assert_eq!(error.to_string(), "call: a helper must be called with `Signature::runtime`");
 }
 
 #[test]
