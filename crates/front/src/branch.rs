@@ -61,7 +61,8 @@ impl<'a> Parse<'a> {
         self.note(switched);
     }
 
-    /// Returns from the current method.
+    /// Returns from the current method. The builder's own `ret` would leave the whole compiled
+    /// function, even from a method that is inlined.
     pub fn leave(&mut self, results: &[Value]) {
         if self.depth == 0 {
             return self.b.ret(results);

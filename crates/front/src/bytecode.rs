@@ -32,7 +32,8 @@ pub trait Bytecode: Methods {
     /// Translates the instruction at `site`.
     fn translate(&mut self, p: &mut Parse<'_>, site: Location) -> Result<(), Refusal>;
 
-    /// The [`ClassId`] of the receiver of the virtual call at `site`, as an `i32`.
+    /// The [`ClassId`] of the receiver of the virtual call at `site`, as an `i32`. It must never
+    /// change for that receiver; if it can, see [`Parse::invoke_by_class`].
     fn class_of(&mut self, p: &mut Parse<'_>, site: Location, receiver: Value) -> Value;
 
     /// Makes a real call with [`Parse::call_code`], and pushes its results.

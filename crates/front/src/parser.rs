@@ -30,7 +30,7 @@ const MAX_ROUNDS: u32 = 16;
 pub struct Request<'a> {
     /// The method.
     pub method: MethodId,
-    /// The signature of the compiled function.
+    /// The signature of the compiled function. Only a [`fast`](Signature::fast) one can deoptimise.
     pub signature: Signature<'a>,
     /// For on-stack replacement, the position at which to enter the running method.
     pub start: Option<u32>,

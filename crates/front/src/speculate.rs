@@ -38,7 +38,9 @@ impl Parse<'_> {
     }
 
     /// If the integer `condition` is not zero, has the interpreter execute this instruction from its
-    /// start. So it must come before the instruction's effects.
+    /// start. So it must come before the instruction's effects, though it may follow pushes and pops.
+    ///
+    /// Ask [`may_speculate`](Self::may_speculate) first, or each new version will fail here again.
     pub fn deopt_if(&mut self, condition: Value, reason: Reason) {
         if self.b.constant_of(condition) != Some(0) {
             let state = self.state_before();

@@ -75,7 +75,7 @@ pub enum SiteKind {
     Virtual = 3,
     /// A closure or indirect call: a cache of target methods.
     Indirect = 4,
-    /// A type test or cast: a cache of classes.
+    /// A type test, cast or property access: a cache of classes.
     TypeTest = 5,
 }
 

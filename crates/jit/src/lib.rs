@@ -131,4 +131,7 @@ mod guides {
 
     #[doc = include_str!("../../../docs/speculation.md")]
     struct Speculation;
+
+    #[doc = include_str!("../../../docs/text-profiles.md")]
+    struct TextProfiles;
 }

@@ -139,7 +139,7 @@ pub struct DeoptFrame<'a> {
     pub resume: Resume,
     /// Its locals.
     pub locals: DeoptValues<'a>,
-    /// Its operand stack, bottom first.
+    /// Its operand stack, bottom first. With [`Resume::InCall`], the call's arguments are gone from it.
     pub stack: DeoptValues<'a>,
 }
 
