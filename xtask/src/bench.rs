@@ -15,7 +15,7 @@ use crate::corpus::{self, Program, same_output};
 use crate::inlay::{BOUNDS, Inlay};
 use crate::report::{self, Figures, Row};
 use crate::shell::{self, Printed, Run, announce};
-use crate::{dispatch, workspace};
+use crate::{chart, dispatch, workspace};
 
 /// A module with one empty function. Compiling it shows what a process needs anyway.
 const SMALLEST_MODULE: &[u8] =
@@ -37,6 +37,9 @@ pub struct Options {
     /// Measure only dispatch in the tutorial VM, which otherwise follows the whole corpus
     #[arg(long, conflicts_with = "programs")]
     dispatch: bool,
+    /// Also draw the first report's ratios, as SVG
+    #[arg(long, value_name = "FILE", conflicts_with = "dispatch")]
+    chart: Option<PathBuf>,
     /// Programs of the corpus, `npm` for its large modules, or paths of other WASI commands [default: the whole corpus]
     #[arg(value_name = "NAME|FILE.wasm")]
     programs: Vec<String>,
@@ -104,6 +107,10 @@ pub fn run(options: &Options) -> Result<()> {
             "\nInlay beside Cranelift (Wasmtime {version}) on {}: --bounds {bounds}, best of {}.",
             inlay.arch, options.runs
         );
+        if let Some(path) = options.chart.as_ref().filter(|_| *bounds == options.bounds[0]) {
+            let is_real = |row: &&Row| !corpus::TABLE_PROGRAMS.contains(&&*row.name);
+            chart::save(path, &Vec::from_iter(rows.iter().filter(is_real)))?;
+        }
         print!("{}", report::render(rows));
     }
 

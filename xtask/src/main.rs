@@ -7,6 +7,7 @@ mod bench;
 mod boot;
 mod builder;
 mod capi;
+mod chart;
 mod check;
 mod corpus;
 mod coverage;
