@@ -114,12 +114,14 @@ pub fn test() -> Result<()> {
         steps.run("the limits on size", || size::enforce(images, &size::quick_programs()));
     }
 
-    steps.run("formatting and clippy of the builder's benchmark", || {
-        let package = workspace::root().join("bench/builder");
-        cargo("fmt --check").current_dir(&package).run()?;
-        // Its one feature would build Cranelift.
-        let mut clippy = cargo("clippy --all-targets --target-dir");
-        clippy.arg(workspace::target_dir()?).current_dir(&package).args(DENY).run()
+    steps.run("formatting and clippy of the benchmarks' own packages", || {
+        // The builder's one feature would build Cranelift.
+        ["bench/builder", "bench/rust"].into_iter().try_for_each(|folder| {
+            let package = workspace::root().join(folder);
+            cargo("fmt --check").current_dir(&package).run()?;
+            let mut clippy = cargo("clippy --locked --all-targets --target-dir");
+            clippy.arg(workspace::target_dir()?).current_dir(&package).args(DENY).run()
+        })
     });
     steps.run("formatting and clippy of the fuzz targets", || {
         // libFuzzer is C++, and its build script runs even for a lint.
