@@ -1,10 +1,34 @@
 //! Conditional branches, switches and traps, and dropping the ways that they cannot go.
 
+use core::ops::Range;
+
+use arrayvec::ArrayVec;
 use inlay_base::{Id, Limit, Span};
-use inlay_ir::{Edge, Inst, Opcode, TrapCode, Type, Value};
+use inlay_ir::{Edge, Inst, IntCond, Opcode, TrapCode, Type, Value};
 
 use crate::builder::{Builder, Step};
 use crate::control::{Kind, Label, LabelData};
+
+/// Up to so many comparisons are quicker than a jump through a table, and shorter.
+const MOST_COMPARISONS: usize = 3;
+
+/// Neighbouring cases of a switch that go to one label.
+type Run = (Label, Range<usize>);
+
+/// The runs that do not go to `default`, if comparisons can tell them apart.
+fn few_runs(
+    cases: impl Iterator<Item = Label>,
+    default: Label,
+) -> Option<ArrayVec<Run, MOST_COMPARISONS>> {
+    let mut runs = ArrayVec::<Run, _>::new();
+    for (place, label) in cases.enumerate().filter(|case| case.1 != default) {
+        match runs.last_mut() {
+            Some((last, cases)) if (*last, cases.end) == (label, place) => cases.end += 1,
+            _ => runs.try_push((label, place..place + 1)).ok()?,
+        }
+    }
+    Some(runs)
+}
 
 impl Builder {
     /// Goes to `then` if the integer `condition` is not zero, and to `otherwise` if it is.
@@ -98,6 +122,12 @@ impl Builder {
             if !b.is_reachable() || cases.clone().all(|case| case == default) {
                 return b.jump_to(default);
             }
+            if weights.clone().next().is_none()
+                && let Some(runs) = few_runs(cases.clone(), default)
+            {
+                b.compare_in_turn(index, &runs);
+                return b.jump_to(default);
+            }
             let first = b.add_edge("switch", default, 0)?;
             // Cases with one label share an edge, so block arguments are not repeated.
             let shared = |data: LabelData| data.incoming.last.some().filter(|&edge| edge >= first);
@@ -160,6 +190,18 @@ impl Builder {
     #[inline]
     fn decided(&self, value: Value) -> Option<u64> {
         self.constant_of(value).filter(|_| self.control.irreducible == 0)
+    }
+
+    fn compare_in_turn(&mut self, index: Value, runs: &[Run]) {
+        for &(label, ref cases) in runs {
+            let is_case = if cases.len() == 1 {
+                self.icmp_imm(IntCond::Eq, index, cases.start as i64)
+            } else {
+                let place = self.binary_imm(Opcode::Sub, index, cases.start as i64);
+                self.icmp_imm(IntCond::Ult, place, cases.len() as i64)
+            };
+            self.branch_if(is_case, label);
+        }
     }
 
     /// Whether `condition` holds here, if its own block branched on it and only one side leads here.

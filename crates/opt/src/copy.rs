@@ -378,7 +378,8 @@ impl<'a> Copier<'a> {
             (Opcode::Switch, targets) => {
                 let cases = source.cases[inst.span().range()].iter();
                 let labels = cases.map(|&case| targets[case as usize].0);
-                self.b.weighted_switch(operand, labels, targets[0].0, targets.iter().copied());
+                let weights = targets.iter().copied().filter(|target| target.1 != 0);
+                self.b.weighted_switch(operand, labels, targets[0].0, weights);
             }
             (_, targets) => self.b.jump(targets[0].0),
         }

@@ -143,7 +143,10 @@ impl Pass<'_> {
         };
         let wanted =
             self.t.lives[self.t.lives[param].group].home.some().unwrap_or(self.goal(param));
-        if (self.class(vreg) - self.occupied - busy).has(wanted) && !self.crosses_calls(vreg) {
+        let is_exposed = self.m.blocks[self.block].calls > 0 || self.is_live_out(vreg);
+        if (self.class(vreg) - self.occupied - busy).has(wanted)
+            && !(is_exposed && self.crosses_calls(vreg))
+        {
             let mv = self.relocate(reg, wanted);
             self.plan(at, mv, vreg)?;
         }

@@ -369,11 +369,16 @@ impl<'a> Pass<'a> {
     #[cfg_attr(not(small), inline(always))]
     #[cfg_attr(small, inline(never))]
     pub fn lives_on(&mut self, vreg: VReg) -> bool {
-        self.next_use(vreg).pos <= self.block_end || {
-            let life = &self.t.lives[vreg];
-            life.blocks.range().contains(&self.block.index()) && self.live_out.has(life.bit)
-                || life.weak != NO_USE && self.is_in_later_state(vreg)
-        }
+        self.next_use(vreg).pos <= self.block_end
+            || self.is_live_out(vreg)
+            || self.t.lives[vreg].weak != NO_USE && self.is_in_later_state(vreg)
+    }
+
+    /// Whether a later block needs `vreg`, other than through a parameter.
+    #[inline(always)]
+    pub fn is_live_out(&self, vreg: VReg) -> bool {
+        let life = &self.t.lives[vreg];
+        life.blocks.range().contains(&self.block.index()) && self.live_out.has(life.bit)
     }
 
     /// Whether an exit after now, in this block, has `vreg` in its frame state.

@@ -347,7 +347,7 @@ fn functions_past_a_limit() {
     });
     exceeds(Limit::Operands, &|b, a| {
         let (case, default) = (b.label(), b.label());
-        b.switch(a.int, &[case; 41], default);
+        b.switch(a.int, [[case, default]; 21].as_flattened(), default);
     });
     exceeds(Limit::Operands, &|b, a| {
         let (var, join) = (b.var(I32), b.label());

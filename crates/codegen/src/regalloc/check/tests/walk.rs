@@ -11,7 +11,7 @@ use inlay_ir::{Block, Edge};
 use super::{Case, Toy};
 use crate::Target;
 use crate::abi::Passed;
-use crate::machine::{Kind, MInst, VReg};
+use crate::machine::{Kind, MInst, Packed, VReg};
 use crate::reg::{Reg, RegSet};
 use crate::regalloc::{Found, Loc, Move};
 
@@ -116,6 +116,10 @@ impl Walk<'_> {
         }
         lost.iter().for_each(|reg| _ = self.cells.remove(&Cell::Reg(reg.index())));
         defs.into_iter().for_each(|(vreg, reg)| self.define(vreg, reg));
+        if let Kind::ReadResult(Packed(offset)) = inst.kind {
+            // The result stays where it arrived, which may be where the next call wants it.
+            self.cells.insert(Cell::Outgoing(offset), self.next_number);
+        }
         all_right
     }
 
