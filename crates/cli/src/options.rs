@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use inlay_jit::{Host, Passes};
 use inlay_vm_wasm::{Bounds, Config};
 
-/// Compiles and runs text IR (.ir), tutorial programs (.tut) and WebAssembly (.wasm, .wat).
+/// Compiles and runs text IR (.ir), tutorial programs (.tut), WebAssembly (.wasm, .wat) and Java.
 #[derive(Parser)]
 #[command(name = "inlay", version)]
 pub struct Cli {

@@ -1,10 +1,10 @@
 //! Instruction selection.
 
 mod atomic;
+mod condition;
 mod float;
 mod int;
 mod memory;
-mod test;
 
 use inlay_codegen::machine::{Rules, VReg};
 use inlay_codegen::select::{Selector, Test};

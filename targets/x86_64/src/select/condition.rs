@@ -113,23 +113,30 @@ impl Select<'_, '_> {
         }
         let bytes =
             self.holder_of_byte(a).zip(self.holder_of_byte(b)).filter(|_| !cond.is_signed());
-        let is_fusible = |value| match bytes {
-            Some(_) => self.s.movable_load(value).is_some(),
-            None => self.is_fusible(value),
+        if let Some(holders) = bytes {
+            return self.compare_bytes(cond, (a, b), holders);
+        }
+        let (cond, a, b) = if self.is_fusible(a) { (cond.swapped(), b, a) } else { (cond, a, b) };
+        let operand = self.two_operands(a, b, false);
+        self.compare_operands(Size::of(self.s.inst(a).ty), operand);
+        cond
+    }
+
+    /// The same for two zero-extended bytes, which are the low ones of `x` and `y`.
+    fn compare_bytes(
+        &mut self,
+        cond: IntCond,
+        (a, b): (Value, Value),
+        (x, y): (Value, Value),
+    ) -> IntCond {
+        let [is_a_loaded, is_b_loaded] = [a, b].map(|it| self.s.movable_load(it).is_some());
+        let (cond, x, y) = if is_a_loaded { (cond.swapped(), y, x) } else { (cond, x, y) };
+        let first = self.s.reg(x);
+        let operand = match is_a_loaded || is_b_loaded {
+            true => self.fused(y, first),
+            false => Operand::second(first, self.s.reg(y), Rules::SLOT1),
         };
-        let (cond, a, b) = if is_fusible(a) { (cond.swapped(), b, a) } else { (cond, a, b) };
-        let (size, operand) = if bytes.is_some() {
-            let (fuses, [x, y]) = (is_fusible(b), [a, b].map(|it| self.holder_of_byte(it)));
-            let first = self.s.reg(x.unwrap_or(a));
-            let operand = match fuses {
-                true => self.fused(b, first),
-                false => Operand::second(first, self.s.reg(y.unwrap_or(b)), Rules::SLOT1),
-            };
-            (Size::B8, operand)
-        } else {
-            (Size::of(self.s.inst(a).ty), self.two_operands(a, b, false))
-        };
-        self.compare_operands(size, operand);
+        self.compare_operands(Size::B8, operand);
         cond
     }
 
