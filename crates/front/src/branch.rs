@@ -62,7 +62,7 @@ impl<'a> Parse<'a> {
     }
 
     /// Returns from the current method. The builder's own `ret` would leave the whole compiled
-    /// function, even from a method that is inlined.
+    /// function, so a method that uses it is never inlined.
     pub fn leave(&mut self, results: &[Value]) {
         if self.depth == 0 {
             return self.b.ret(results);

@@ -204,6 +204,8 @@ impl Parse<'_> {
             Err(refused(Refusal(
                 "an instruction falls through, and its outline says that it stops",
             )))
+        } else if self.depth > 0 && self.b.has_just_returned() {
+            Err(refused(Refusal("an inlined method must return with `Parse::leave`")))
         } else {
             Ok(())
         }

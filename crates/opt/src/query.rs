@@ -17,6 +17,12 @@ impl Builder {
         if floating.end as usize == all { floating.start as usize } else { all }
     }
 
+    /// Whether the latest instruction returns from the function or makes a tail call.
+    pub fn has_just_returned(&self) -> bool {
+        let last = self.func.insts.last();
+        last.is_some_and(|inst| matches!(inst.op, Opcode::Return | Opcode::TailCall))
+    }
+
     /// Whether every path to `block` passes `above`. It is false unless both have begun.
     pub fn dominates(&self, above: Block, block: Block) -> bool {
         self.control.flow.lookup(block).is_some() && self.control.dominance.dominates(above, block)

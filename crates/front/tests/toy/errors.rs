@@ -3,7 +3,7 @@
 use inlay_front::{Bytecode, Call, History, Outline, Parse, Parser, Refusal, Request};
 use inlay_ic::{ClassId, Key, MethodId, ProfileBuilder};
 use inlay_inline::{DefaultPolicy, Location, MethodInfo, Methods, NoInlining};
-use inlay_ir::{Reason, Value};
+use inlay_ir::{Reason, Signature, Symbol, Value};
 use inlay_testkit::toy::SIGNATURE;
 
 type Mistake = fn(&mut Parse<'_>);
@@ -181,4 +181,52 @@ fn error_of(mistake: Mistake) -> String {
     let (vm, request) =
         (&mut Faulty(mistake, Outline::stops), Request::new(MethodId(0), SIGNATURE));
     Parser::new().parse(vm, &NoInlining, request).err().unwrap().to_string()
+}
+
+/// Method 0 calls method 1, which returns through the builder.
+struct Abrupt;
+
+impl Methods for Abrupt {
+    fn info(&mut self, _: MethodId) -> MethodInfo {
+        MethodInfo { size: 2, ..MethodInfo::default() }
+    }
+
+    fn resolve(&mut self, _: Location, _: Option<Key>) -> Option<MethodId> {
+        None
+    }
+}
+
+impl Bytecode for Abrupt {
+    fn outline(&mut self, _: MethodId, outline: &mut Outline) -> Result<(), Refusal> {
+        (0..2).for_each(|pos| outline.instruction(pos));
+        outline.stops();
+        Ok(())
+    }
+
+    fn translate(&mut self, p: &mut Parse<'_>, site: Location) -> Result<(), Refusal> {
+        match (site.method.0, site.pos) {
+            (0, 0) => p.invoke(MethodId(1), 0),
+            (_, 0) => {}
+            _ => p.b.ret(&[]),
+        }
+        Ok(())
+    }
+
+    fn class_of(&mut self, _: &mut Parse<'_>, _: Location, receiver: Value) -> Value {
+        receiver
+    }
+
+    fn call(&mut self, p: &mut Parse<'_>, _: Call<'_>) {
+        p.call_code(Symbol(1), Signature::fast(&[], &[]), &[]);
+    }
+}
+
+#[test]
+fn a_method_that_returns_through_the_builder_is_called_and_not_inlined() {
+    let (mut parser, request) =
+        (Parser::new(), Request::new(MethodId(0), Signature::fast(&[], &[])));
+    let parsed = parser.parse(&mut Abrupt, &DefaultPolicy::default(), request).unwrap();
+    assert_eq!((parsed.log.inlined(), parsed.function.calls.len()), (0, 1));
+    let tree = parsed.log.tree(&|_, out: &mut dyn std::fmt::Write| out.write_str("m")).to_string();
+    assert!(tree.contains("must return with `Parse::leave`"), "{tree}");
 }
