@@ -221,6 +221,8 @@ pub enum Op {
     Lea(Size, Amode),
     /// `!a & rm`.
     AndNot(Size, Rm),
+    /// BMI1's `a & -a` if this is set, else `a & (a - 1)`, with the zero flag.
+    LowestBit(bool, Size),
     Unary(Unary, Size),
     Mul(Size, Rm),
     MulImm(Size, Rm, i32),

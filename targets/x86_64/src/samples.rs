@@ -346,6 +346,8 @@ impl Sample {
             base(Op::Cmp(size, Rm::Second), [NONE, other, NONE], format!("cmp {spilled},{o}"));
             base(Op::Test(size, Rm::Second), in_place, format!("test {o},{d}"));
             base(Op::Test(size, Rm::Second), [NONE, other, NONE], format!("test {spilled},{o}"));
+            base(Op::LowestBit(true, size), copied, format!("blsi {d},{o}"));
+            base(Op::LowestBit(false, size), [NONE; 3], format!("blsr {d},{spilled}"));
             base(Op::AndNot(size, Rm::Second), [other, dst, NONE], format!("andn {d},{o},{d}"));
             base(
                 Op::ShiftImm(Shift::Shl, size, 1),

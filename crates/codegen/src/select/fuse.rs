@@ -78,7 +78,9 @@ impl<'a, T: Target> Selector<'a, T> {
                 && !inst.args.contains(&value)
         };
         let only_test = |(place, inst): (usize, &Inst)| {
-            can_do_without(inst) || value.index() + 1 + place == tested.index()
+            let other = Value::new(value.index() + 1 + place);
+            let is_dead = || inst.op.effect() == Effect::Pure && self.uses.count(other) == 0;
+            other == tested || can_do_without(inst) || is_dead()
         };
         let between = self.between(value);
         let is_free = !self.repeated && !self.uses.is_absorbed(value);

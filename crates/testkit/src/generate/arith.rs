@@ -166,7 +166,11 @@ impl Gen<'_, '_> {
             4 => {
                 let b = if self.dice.one_in(2) { self.constant(ty, 1) } else { self.pooled(ty) };
                 let [first, second] = [(); 2].map(|()| self.dice.pick(&[Sub, Add, And, Xor]));
-                let inner = self.binary(first, a, b);
+                let zero = self.constant(ty, 0);
+                let inner = match self.dice.one_in(4) {
+                    true => self.binary(Sub, zero, a),
+                    false => self.binary(first, a, b),
+                };
                 let again = self.dice.pick(&[a, b]);
                 self.binary(second, inner, again)
             }

@@ -71,6 +71,10 @@ impl<'a> Encode<'a> {
                 let arg = self.arg(rm);
                 self.out.vex(Form::one(0xf2).wide(size), Map::M0F38, dst, a, arg);
             }
+            Op::LowestBit(keeps, size) => {
+                let (number, arg) = (Reg::int(if keeps { 3 } else { 1 }), self.source(0));
+                self.out.vex(Form::one(0xf3).wide(size), Map::M0F38, number, dst, arg);
+            }
             Op::Unary(unary, size) => self.unary(unary, size),
             Op::Mul(size, rm) => {
                 let arg = self.two_address(size, rm, true);

@@ -69,12 +69,27 @@ impl Select<'_, '_> {
                 let Operand { rm, rules, src } = self.only_operand(a);
                 self.s.emit(Op::MulImm(size, rm, imm), rules, dst, src);
             }
+            (Some(Alu::And), None) if self.lowest_bit(dst, a, b) || self.lowest_bit(dst, b, a) => {}
             (alu, None) => {
                 let Operand { rm, rules, src } = self.two_operands(a, b, op.commutes());
                 let op = alu.map_or(Op::Mul(size, rm), |alu| Op::Alu(alu, size, rm));
                 self.s.emit(op, rules | Rules::TIED, dst, src);
             }
         }
+    }
+
+    /// Selects `x & mask` as one instruction, if that clears or keeps the lowest set bit of `x`.
+    #[inline(never)]
+    fn lowest_bit(&mut self, dst: VReg, x: Value, mask: Value) -> bool {
+        let Inst { op, ty, args: [a, b, _], .. } = *self.s.inst(mask);
+        let keeps = op == Opcode::Sub && b == x && self.imm(a) == Some(0);
+        let clears = op == Opcode::Add && a == x && self.imm(b) == Some(-1);
+        let fits = (keeps || clears) && self.features.contains(Features::BMI1);
+        if fits {
+            let x = self.s.reg(x);
+            self.s.emit(Op::LowestBit(keeps, Size::of(ty)), Rules::REUSE | Rules::SLOT0, dst, [x]);
+        }
+        fits
     }
 
     /// `value` as the index of an address, if it is a small shift that nothing else uses.
