@@ -20,7 +20,7 @@ pub trait Sort<T> {
 impl<T> Sort<T> for [T] {
     #[inline]
     fn order_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
-        sort(self, |a, b| key(a) < key(b));
+        Ordered(self, |a: &T, b: &T| key(a) < key(b)).sort();
     }
 
     #[inline]
@@ -28,44 +28,74 @@ impl<T> Sort<T> for [T] {
     where
         T: Ord,
     {
-        sort(self, T::lt);
+        Ordered(self, T::lt).sort();
+    }
+}
+
+/// What is sorted, by position.
+trait Items {
+    fn less(&self, a: usize, b: usize) -> bool;
+    fn swap(&mut self, a: usize, b: usize);
+}
+
+/// A slice, and whether one of its items goes before another.
+struct Ordered<'a, T, F>(&'a mut [T], F);
+
+impl<T, F: Fn(&T, &T) -> bool> Items for Ordered<'_, T, F> {
+    #[inline]
+    fn less(&self, a: usize, b: usize) -> bool {
+        self.0.get(a).zip(self.0.get(b)).is_some_and(|(a, b)| self.1(a, b))
+    }
+
+    #[inline]
+    fn swap(&mut self, a: usize, b: usize) {
+        if let Ok([a, b]) = self.0.get_disjoint_mut([a, b]) {
+            core::mem::swap(a, b);
+        }
+    }
+}
+
+impl<T, F: Fn(&T, &T) -> bool> Ordered<'_, T, F> {
+    /// A build for size has one copy of the algorithm for all types.
+    #[inline]
+    fn sort(mut self) {
+        let len = self.0.len();
+        if cfg!(small) { sort::<dyn Items>(&mut self, len) } else { sort(&mut self, len) }
     }
 }
 
 #[inline(never)]
-fn sort<T>(items: &mut [T], less: impl Fn(&T, &T) -> bool) {
+fn sort<I: Items + ?Sized>(items: &mut I, len: usize) {
     // Insertion goes on for as long as its cost stays linear.
     let mut swaps = SHORT * SHORT / 2;
-    for next in 1..items.len() {
+    for next in 1..len {
         let mut at = next;
-        while at > 0 && less(&items[at], &items[at - 1]) {
+        while at > 0 && items.less(at, at - 1) {
             items.swap(at, at - 1);
             at -= 1;
         }
         match (swaps + SHORT / 4).checked_sub(next - at) {
             Some(left) => swaps = left,
-            None => return heapsort(items, less),
+            None => return heapsort(items, len),
         }
     }
 }
 
 #[inline]
-fn heapsort<T>(items: &mut [T], less: impl Fn(&T, &T) -> bool) {
-    let len = items.len();
+fn heapsort<I: Items + ?Sized>(items: &mut I, len: usize) {
     // The first steps build the heap, and each of the others takes its greatest item.
     for step in (0..len + len / 2).rev() {
         let (mut node, end) = if step < len { (0, step) } else { (step - len, len) };
         if step < len {
             items.swap(0, step);
         }
-        let heap = &mut items[..end];
-        while let Some(left) = heap.get(2 * node + 1) {
-            let is_right = heap.get(2 * node + 2).is_some_and(|right| less(left, right));
-            let child = 2 * node + 1 + usize::from(is_right);
-            if !less(&heap[node], &heap[child]) {
+        while 2 * node + 1 < end {
+            let left = 2 * node + 1;
+            let child = left + usize::from(left + 1 < end && items.less(left, left + 1));
+            if !items.less(node, child) {
                 break;
             }
-            heap.swap(node, child);
+            items.swap(node, child);
             node = child;
         }
     }

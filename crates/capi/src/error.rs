@@ -118,8 +118,8 @@ impl inlay_error {
 
         impl Write for Rest<'_> {
             fn write_str(&mut self, text: &str) -> fmt::Result {
-                let fits = &text[..text.floor_char_boundary(self.0.len())];
-                fits.bytes().zip(&mut self.0).for_each(|(byte, place)| *place = byte as c_char);
+                let fits = &text.as_bytes()[..text.floor_char_boundary(self.0.len())];
+                fits.iter().zip(&mut self.0).for_each(|(&byte, place)| *place = byte as c_char);
                 if fits.len() == text.len() { Ok(()) } else { Err(fmt::Error) }
             }
         }
