@@ -16,7 +16,7 @@ fn gdb_passes_through_compiled_frames_and_names_inlined_ones() {
     if let Some(frames) = backtrace(&folder, line, "catch syscall write; run") {
         let own = [
             "inlay_helper_",
-            "inlay_code",
+            "inlay_adapter",
             " inner () at n.tut:2",
             " middle () at n.tut:5",
             " outer () at n.tut:8",

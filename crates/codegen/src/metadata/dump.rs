@@ -6,7 +6,7 @@ use crate::reg::Reg;
 /// registers take effect when the helper returns.
 ///
 /// The arguments and results of a `runtime` call are in the registers that
-/// [`Registers::convention`](crate::abi::Registers::convention) names.
+/// [`Registers::runtime`](crate::abi::Registers::runtime) names.
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Dump {
