@@ -28,7 +28,7 @@ pub struct Words(Vec<String>);
 
 impl Words {
     pub fn new(rng: &mut Rng) -> Self {
-        let mut word = || (0..rng.u32(2..11)).map(|_| rng.lowercase()).collect();
+        let mut word = || (0..rng.u32(2..11)).map(|_| char::from(rng.u8(b'a'..=b'z'))).collect();
         Self((0..4096).map(|_| word()).collect())
     }
 
