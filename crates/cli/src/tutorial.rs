@@ -86,6 +86,7 @@ fn execute(
     config: &Config<'_>,
     out: &mut (impl fmt::Write + Send),
 ) -> Outcome<(Report, Duration)> {
+    SystemMemory::prepare();
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES + (1 << 20));
         let running = thread.spawn_scoped(scope, || {

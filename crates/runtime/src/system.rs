@@ -33,6 +33,15 @@ const MERGE_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemMemory;
 
+impl SystemMemory {
+    /// Does now what the process's first write would. Call it before you start a thread: Linux then
+    /// takes microseconds over it, and afterwards about ten milliseconds.
+    pub fn prepare() {
+        // A write reports any failure that matters.
+        _ = sync_cores();
+    }
+}
+
 // SAFETY: each chunk is a private mapping of its own, and `write` keeps the bytes around its range.
 unsafe impl CodeMemory for SystemMemory {
     fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {

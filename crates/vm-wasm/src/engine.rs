@@ -150,6 +150,9 @@ impl Engine {
     /// which pass on every signal that is not a trap.
     #[cfg(feature = "std")]
     pub fn new(config: Config) -> Result<Self> {
+        if config.threads > 1 {
+            inlay_jit::SystemMemory::prepare();
+        }
         Self::with_platform(config, crate::os::Linux)
     }
 
