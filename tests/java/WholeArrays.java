@@ -22,6 +22,17 @@ public class WholeArrays {
             Arrays.mismatch(longs, longs2), Arrays.compare(bytes, 0, to, bytes2, from, length), Arrays.equals(floats, new float[length])});
     }
 
+    /** Arrays of booleans are read and written by the instructions for bytes. */
+    static int flags(boolean[] flags, int at) {
+        flags[at] = true;
+        Arrays.fill(flags, false);
+        int seen = flags[at] ? 1 : 0;
+        flags[at] = true;
+        boolean[] copy = flags.clone();
+        flags[at] = false;
+        return seen + (copy[at] ? 2 : 0);
+    }
+
     static String references(Object[] array, Object value, int length) {
         Object[] clone = array.clone(), longer = Arrays.copyOf(array, length);
         Arrays.fill(longer, length / 2, length, value);
@@ -51,7 +62,7 @@ public class WholeArrays {
             } catch (RuntimeException e) {
                 outcome = e.getClass().getName();
             }
-            sum = sum * 31 + outcome.hashCode();
+            sum = sum * 31 + outcome.hashCode() + flags(new boolean[20 + i % 3], i % 20);
             if (i > 1440) System.out.println(outcome + " " + sum);
         }
     }

@@ -183,6 +183,9 @@ needing_a_jdk! {
         std::os::unix::fs::symlink(SCALA, folder.0.path().join("library.jar")).unwrap();
         let run = |path: &str| folder.prints(&format!("java -cp classes:{path} ScalaCollections"));
         assert_eq!(run("*"), run(SCALA));
+        // A plain file with the name of a package does not end the search.
+        fs::write(folder.0.path().join("scala"), "").unwrap();
+        assert_eq!(run(".:*"), run(SCALA));
 
         fs::write(folder.0.path().join("manifest"), "Class-Path: gone.jar app.jar libr\n ary.jar\n").unwrap();
         let mut jar = Command::new(JDK.join("bin/jar"));

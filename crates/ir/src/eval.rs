@@ -75,8 +75,8 @@ fn integer(op: Opcode, ty: Type, a: u64, b: u64) -> Option<Result<u64, TrapCode>
     }))
 }
 
-/// Every `f32` is an exact `f64`.
-fn read_float(ty: Type, bits: u64) -> f64 {
+/// The float of type `ty` that has these bits. Every `f32` is an exact `f64`.
+pub fn read_float(ty: Type, bits: u64) -> f64 {
     if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
 }
 

@@ -12,7 +12,7 @@ const MAX_DEPTH: u32 = 4;
 impl Class {
     /// Whether `is_silent` holds for each initialiser that initialising this class would run.
     fn initializes_silently(&'static self, is_silent: impl Fn(&'static Method) -> bool) -> bool {
-        self.ancestry().chain(self.interfaces.iter().copied()).all(|it| match it.state.get() {
+        self.supertypes().all(|it| match it.state.get() {
             State::Loaded => it.method(INITIALIZER).is_none_or(&is_silent),
             state => state == State::Initialized,
         })

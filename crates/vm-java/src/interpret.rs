@@ -3,6 +3,7 @@
 use inlay_jit::ic::{ClassId, Counters, SiteId};
 use inlay_jit::ir::Inst;
 use inlay_jit::ir::eval::{compare_ints, evaluate};
+use inlay_jit::ir::eval::{float_bits, read_float};
 use inlay_jit::{IntCond, Opcode, Type};
 
 use crate::class::{Class, Linking, Method};
@@ -113,8 +114,8 @@ impl Vm {
                     r.set(dst, arithmetic(op, from, to, r.get(a), r.get(b))?);
                 }
                 Op::FloatRemainder { ty, dst, a, b } => {
-                    let bits = float(ty, r.get(a)) % float(ty, r.get(b));
-                    r.set(dst, inlay_jit::ir::eval::float_bits(ty, bits));
+                    let bits = read_float(ty, r.get(a)) % read_float(ty, r.get(b));
+                    r.set(dst, float_bits(ty, bits));
                 }
                 Op::Compare { ty, nan, dst, a, b } => {
                     r.set(dst, compare(ty, nan, r.get(a), r.get(b)) as u32 as u64);
@@ -283,13 +284,9 @@ pub fn arithmetic(op: Opcode, from: Type, to: Type, a: u64, b: u64) -> Result<u6
     Ok(bits & to.mask())
 }
 
-fn float(ty: Type, bits: u64) -> f64 {
-    if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
-}
-
 fn compare(ty: Type, nan: Nan, a: u64, b: u64) -> i32 {
     let order = match ty.is_float() {
-        true => float(ty, a).partial_cmp(&float(ty, b)),
+        true => read_float(ty, a).partial_cmp(&read_float(ty, b)),
         false => Some((a as i64).cmp(&(b as i64))),
     };
     order.map_or(if nan == Nan::Less { -1 } else { 1 }, |order| order as i32)

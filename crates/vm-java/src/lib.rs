@@ -3,13 +3,15 @@
 //!
 //! | Module | Does |
 //! |---|---|
+//! | `launch`, `vm` | Starts the class library and runs `main`, and holds the VM's state |
 //! | `class` | Loads and links classes, and lays out their records for compiled code |
 //! | `code` | Decodes bytecode into instructions on typed registers |
 //! | `interpret` | Runs those, and records a profile |
 //! | `translate` | Describes them to Inlay's front end |
 //! | `jit` | Compiles hot methods, and enters, leaves and invalidates their code |
 //! | `stored`, `early`, `guess` | Starts from a stored profile, and records one |
-//! | `heap` | Allocates and collects |
+//! | `heap`, `memory`, `stack` | Allocates and collects, and lays out objects and frames |
+//! | `world` | Compiles a whole jar |
 //! | `native` | The native methods that the class library needs |
 //!
 //! There is no bytecode verifier, so it is for trusted programs only. A VM's classes and heap last
@@ -21,6 +23,7 @@ mod class;
 mod code;
 mod early;
 mod error;
+mod exception;
 mod guess;
 mod heap;
 mod interpret;

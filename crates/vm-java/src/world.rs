@@ -11,6 +11,7 @@ use inlay_jit::front::History;
 use inlay_jit::inline::DefaultPolicy;
 use inlay_jit::{Output, Pipeline, Target};
 
+use crate::class::load::NOT_FOUND;
 use crate::class::{Linking, Method};
 use crate::code::Op;
 use crate::error::{Abrupt, Error};
@@ -82,7 +83,7 @@ pub unsafe fn compile_world<T: Target + Send>(
             }
             report(Event::Class { number, of: names.len(), name });
             match class.map_err(|abrupt| *abrupt) {
-                Err(missing @ Abrupt::Raise { class: "java/lang/NoClassDefFoundError", .. }) => {
+                Err(missing @ Abrupt::Raise { class: NOT_FOUND, .. }) => {
                     report(Event::Skipped(&vm.describe(missing)));
                 }
                 Err(damage) => {

@@ -226,8 +226,7 @@ impl Vm {
 
     fn write_record(&self, class: &'static Class) -> Result {
         let (globals, Members { vtable, slots, .. }) = (&self.globals, class.members());
-        let supertypes = || class.ancestry().chain(class.interfaces.iter().copied());
-        let secondaries = supertypes().map(|it| match it.place {
+        let secondaries = class.supertypes().map(|it| match it.place {
             Place::Secondary(index) => index + 1,
             _ => 0,
         });
@@ -248,7 +247,7 @@ impl Vm {
         for (method, offset) in vtable.iter().zip((start + record::VTABLE..).step_by(4)) {
             globals.set_word(offset, method.id);
         }
-        for supertype in supertypes() {
+        for supertype in class.supertypes() {
             match supertype.place {
                 Place::Display(offset) => globals.set_word(start + offset, supertype.id()),
                 Place::Secondary(index) => {

@@ -13,7 +13,7 @@ use crate::memory::poke;
 use crate::vm::Vm;
 
 const NEWEST_VERSION: u16 = 61;
-const NOT_FOUND: &str = "java/lang/NoClassDefFoundError";
+pub const NOT_FOUND: &str = "java/lang/NoClassDefFoundError";
 /// How many supertypes may wait for one another to load.
 const MAX_NESTING: usize = 500;
 

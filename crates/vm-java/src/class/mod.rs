@@ -5,7 +5,7 @@
 mod define;
 pub mod file;
 mod link;
-mod load;
+pub mod load;
 pub mod path;
 pub mod scala;
 
@@ -197,6 +197,11 @@ impl Class {
     /// Itself and its superclasses, upwards.
     pub fn ancestry(&'static self) -> impl Iterator<Item = &'static Class> {
         std::iter::successors(Some(self), |class| class.parent)
+    }
+
+    /// Its ancestry, and then its interfaces.
+    pub fn supertypes(&'static self) -> impl Iterator<Item = &'static Class> {
+        self.ancestry().chain(self.interfaces.iter().copied())
     }
 
     /// What its instances run for a virtual method of a supertype.

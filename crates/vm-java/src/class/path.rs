@@ -50,7 +50,12 @@ impl Source {
         }
         let Some((archive, folder)) = &self.archive else {
             return match File::open(self.path.join(name)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                // A plain file may have the name of a package.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+                {
+                    Ok(None)
+                }
                 file => read_whole(file?),
             };
         };

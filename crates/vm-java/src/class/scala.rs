@@ -121,7 +121,7 @@ impl Class {
     pub fn is_function(&'static self) -> bool {
         let is_single =
             |it: &Class| it.inline_info().is_some_and(|it| it.class.single_abstract.is_some());
-        let mut supertypes = self.ancestry().chain(self.interfaces.iter().copied());
+        let mut supertypes = self.supertypes();
         self.is_closure || *self.has_single_abstract.get_or_init(|| supertypes.any(is_single))
     }
 

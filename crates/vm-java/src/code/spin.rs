@@ -250,7 +250,9 @@ impl Site {
         let mut params = params.into_iter().zip(0..);
         self.entry(|site, asm| {
             build_string(asm, |asm| {
-                for piece in recipe.chunk_by(|a, b| [a, b].iter().all(|it| !matches!(it, 1 | 2))) {
+                for piece in recipe
+                    .chunk_by(|a, b| [a, b].iter().all(|it| !matches!(**it, ARGUMENT | CONSTANT)))
+                {
                     match piece[0] {
                         ARGUMENT => {
                             let (ty, argument) = params.next().ok_or("a recipe is too long")?;

@@ -7,6 +7,7 @@ use super::Native::{self, Full, Leaf};
 use super::{NOTHING, reflect};
 use crate::class::Class;
 use crate::class::file::Nesting;
+use crate::class::load::NOT_FOUND;
 use crate::error::{Abrupt, Read, Result, raise, unsupported};
 use crate::kind::Kind;
 use crate::memory::Ref;
@@ -111,7 +112,7 @@ fn nesting(class: &Class) -> Result<Option<Nesting>> {
 fn find(vm: &Vm, name: &str) -> Result<Option<&'static Class>> {
     match vm.load(&name.replace('.', "/")).map_err(|abrupt| *abrupt) {
         Ok(class) => Ok((!name.contains('/') && class.kind == Kind::Ref).then_some(class)),
-        Err(Abrupt::Raise { class: "java/lang/NoClassDefFoundError", .. }) => Ok(None),
+        Err(Abrupt::Raise { class: NOT_FOUND, .. }) => Ok(None),
         Err(other) => Err(other.into()),
     }
 }

@@ -69,8 +69,11 @@ impl Translator<'_> {
         let (object, fresh, done) = (p.b.var(Ref), p.b.label(), p.b.label());
         p.b.allocating();
         let index = p.b.binary_imm(Opcode::Sub, number, cache.least);
-        let is_rare = p.b.icmp_imm(IntCond::Uge, index, self.0.root(cache.root).length() as i64);
+        let length = self.0.root(cache.root).length() as u64;
+        let length = p.b.constant(cache.value.kind.ty(), length);
+        let is_rare = p.b.icmp(IntCond::Uge, index, length);
         p.b.branch_if(is_rare, fresh);
+        let index = self.confined(p, index, length);
         let array = Address::new(self.constant_object(p, cache.root)).offset(ELEMENTS as i32);
         let shared = p.b.load(Ref, array.index(index, 3).alias(elements_alias(Kind::Ref)));
         p.b.set(object, shared);

@@ -26,11 +26,20 @@ pub fn alias(field: &Field) -> AliasClass {
 }
 
 pub fn elements_alias(kind: Kind) -> AliasClass {
+    // `baload` and `bastore` serve arrays of both kinds.
+    let kind = if kind == Kind::Boolean { Kind::Byte } else { kind };
     AliasClass(ARRAY_ALIASES + kind as u16)
 }
 
 pub fn field(object: Value, field: &Field) -> Address {
     Address::new(object).offset(field.offset as i32).alias(alias(field))
+}
+
+impl Translator<'_> {
+    /// An index that has been checked, confined against speculation if the target asks for that.
+    pub(super) fn confined(&self, p: &mut Parse<'_>, index: Value, length: Value) -> Value {
+        if self.0.config.target.env.confine { p.b.confine(index, index, length) } else { index }
+    }
 }
 
 /// The address of an element of an array that is not null, after the bounds check.
@@ -44,8 +53,7 @@ pub fn element(
     let length = vm.length(p, array);
     let is_outside = p.b.icmp(IntCond::Uge, index, length);
     p.deopt_if(is_outside, CHECK);
-    let is_confined = vm.0.config.target.env.confine;
-    let index = if is_confined { p.b.confine(index, index, length) } else { index };
+    let index = vm.confined(p, index, length);
     let alias = elements_alias(kind);
     Address::new(array).offset(ELEMENTS as i32).index(index, kind.shift()).alias(alias)
 }
