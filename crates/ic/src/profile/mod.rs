@@ -91,6 +91,7 @@ impl Profile {
 
     /// The shared profile of a method whose bytecode has this fingerprint.
     pub fn method(&self, method: MethodId, fingerprint: u64) -> Option<MethodProfile<'_>> {
+        // The compiler asks this often, so it makes one search where `versions` makes two.
         let index = self.methods.partition_point(|MethodRecord { identity, .. }| {
             identity.call.is_none() & (identity.method < method)
         });

@@ -63,6 +63,7 @@ impl Builder {
         self.add_draft(Record { annotation, subject, ..*rule.record })
     }
 
+    /// Unites drafts by subject and annotation, and their sightings by receiver, without repeats.
     pub fn finish(self) -> Result<TextProfile, ProfileError> {
         let Self { text, mut drafts, sightings } = self;
         let bytes = |span: Span| &text[span.range()];

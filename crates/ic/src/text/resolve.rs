@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use inlay_base::Vec;
+use inlay_base::{Sort, Vec};
 
 use super::{Flags, Group, Member, Rule, TextProfile};
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
 
 /// The count that stands for "often". Text has none, and the inliner goes by them.
 const OFTEN: u64 = 1000;
+/// The count in a method that is not hot: enough to inline by, and too little to be saved as hot.
+const SOMETIMES: u64 = 64;
 
 /// A VM's classes and methods by name. Classes have descriptors, such as `Lshapes/Circle;`, and
 /// methods have signatures, such as `area(II)J`.
@@ -42,7 +44,8 @@ pub struct Call<S> {
     pub position: u32,
     /// For a virtual or interface call, the descriptor of the class that it names.
     pub receiver: Option<S>,
-    /// Its one target, if it is fixed and known. A hot method's call of a listed one is as hot as that.
+    /// Its one target, if it is fixed and known. In a hot method, a call of a listed
+    /// target is hot or cold as the target is.
     pub target: Option<MethodId>,
 }
 
@@ -115,7 +118,7 @@ impl TextProfile {
     pub fn resolve(&self, symbols: &impl Symbols) -> Result<Resolved, ProfileError> {
         let mut resolved = Resolved::default();
         let mut found = self.find_methods(symbols, &mut resolved)?;
-        found.sort_unstable_by_key(|(method, _)| *method);
+        found.order_by_key(|(method, _)| *method);
         let by_method = || found.chunk_by(|a, b| a.0 == b.0);
         for rules in by_method() {
             let flags = rules.iter().map(|(_, rule)| rule.flags()).collect();
@@ -141,7 +144,8 @@ impl TextProfile {
             calls.extend(symbols.calls(method))?;
             let is_single = calls.iter().filter(|call| call.receiver.is_some()).count() == 1;
             let mut profile = builder.method(method, symbols.fingerprint(method))?;
-            profile.entries(OFTEN);
+            let count = if is_hot(method) { OFTEN } else { SOMETIMES };
+            profile.entries(count);
             for call in &calls {
                 if let Some(callee) = call.target.and_then(|it| resolved.flags(it))
                     && is_hot(method)
@@ -155,7 +159,7 @@ impl TextProfile {
                         let own = &mut caches[rule.record.caches.range()];
                         let at = own.binary_search_by_key(&wanted, |it| it.as_ref()?.receiver);
                         if let Some(cache) = at.ok().and_then(|at| own[at].as_mut()) {
-                            cache.apply(&mut profile, call.position)?;
+                            cache.apply(&mut profile, call.position, count)?;
                         }
                     }
                 }
@@ -213,7 +217,7 @@ impl TextProfile {
             }
         }
         skipped.patterns += patterns.iter().filter(|(_, is_used)| !is_used).count();
-        classes.sort_unstable();
+        classes.order();
         resolved.classes.extend(classes.chunk_by(|a, b| a == b).map(|same| same[0]))?;
         Ok(found)
     }
@@ -232,12 +236,17 @@ impl<'a> Cache<'a> {
         Self { receiver: group.receiver(), state, classes, is_idle: true }
     }
 
-    fn apply(&mut self, method: &mut MethodBuilder<'_>, at: u32) -> Result<(), ProfileError> {
+    fn apply(
+        &mut self,
+        method: &mut MethodBuilder<'_>,
+        at: u32,
+        count: u64,
+    ) -> Result<(), ProfileError> {
         self.is_idle = false;
         match self.state {
-            State::MissingTypes => method.missing_types(at, SiteKind::Virtual, OFTEN),
-            State::Megamorphic => method.megamorphic(at, SiteKind::Virtual, OFTEN),
-            _ => method.virtual_call(at, self.classes.iter().flatten().map(|&it| (it, OFTEN))),
+            State::MissingTypes => method.missing_types(at, SiteKind::Virtual, count),
+            State::Megamorphic => method.megamorphic(at, SiteKind::Virtual, count),
+            _ => method.virtual_call(at, self.classes.iter().flatten().map(|&it| (it, count))),
         }?;
         Ok(())
     }

@@ -108,6 +108,8 @@ fn caches_go_to_the_inherited_method_and_need_no_hot_flag() {
     let resolved = program.resolve("SLSub;->m()V+][I[I]LMain;LA;");
     assert_eq!(program.caches(&resolved), [Some((State::Monomorphic, "[I".into())), None]);
     assert_eq!(*resolved.methods, [(MethodId(0), Flags::STARTUP)]);
+    // A recording that includes these counts must not make the method hot.
+    assert!(resolved.profile.methods().map(|method| method.is_hot()).eq([false]));
 }
 
 #[test]
