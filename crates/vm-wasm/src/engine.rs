@@ -107,9 +107,9 @@ impl Config {
         settings
     }
 
-    /// The same choices, in the environment of `target`, which translation must follow.
+    /// The same choices for machine code, in the environment of `target`, which translation must follow.
     pub(crate) fn for_target(&self, target: &impl Target) -> Self {
-        Self { target: self.target.with_env(*target.env()), ..*self }
+        Self { target: self.target.with_env(*target.env()), interpret: false, ..*self }
     }
 
     pub(crate) fn uses_signals(&self) -> bool {

@@ -16,12 +16,13 @@ use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
+use core::ops::Range;
 
 use inlay_jit::debug;
 use inlay_jit::ic::{Counters, MethodId, Profile, ProfileBuilder, ProfileError};
 use inlay_jit::ir::interpret::symbol_address;
 use inlay_jit::{
-    Chunk, CodeMemory, CodeSpace, Function, Image, MemoryError, SourcePos, Symbol, TrapCode,
+    Chunk, CodeMemory, CodeSpace, Function, Image, MemoryError, Patch, SourcePos, Symbol, TrapCode,
 };
 
 use self::assemble::Assembler;
@@ -69,6 +70,16 @@ unsafe impl CodeMemory for AnyMemory {
     unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
         // SAFETY: the caller's guarantees are passed on.
         unsafe { self.0.write(chunk, at, bytes) }
+    }
+
+    unsafe fn patch(
+        &mut self,
+        chunk: Chunk,
+        patches: &mut dyn Iterator<Item = Patch<'_>>,
+        range: Range<usize>,
+    ) -> Result<(), MemoryError> {
+        // SAFETY: the caller's guarantees are passed on.
+        unsafe { self.0.patch(chunk, patches, range) }
     }
 
     unsafe fn release(&mut self, chunk: Chunk) {

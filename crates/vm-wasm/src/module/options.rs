@@ -7,7 +7,7 @@ use inlay_jit::inline::{Budget, Candidate, DefaultPolicy, Log, Names, Policy, Ve
 use super::Source;
 
 /// Is told the name of each stage of compiling as it ends: `translate`, the compiler's stages, and
-/// `link`. Each name comes once for each function.
+/// `link`. The names repeat for each function and stub, and a last `link` follows installing.
 pub type Observer<'a> = &'a mut dyn FnMut(&'static str);
 
 /// Is given the decisions on inlining for each function, and a way to name functions.

@@ -88,8 +88,8 @@ pub fn keep<T: Target>(
     Ok((info, functions))
 }
 
-/// Validates a module and translates it to optimised IR, for [`Config::settings`]. Function `n` is
-/// called `fn`, followed by its name if it has one. With [`Options::record`] the IR is only to
+/// Validates a module and translates it to optimised IR, for [`Config::settings`]. Function 7 is
+/// called `f7`, followed by its name if it has one. With [`Options::record`] the IR is only to
 /// be read, since its counters are gone.
 pub fn translate(
     binary: &[u8],

@@ -40,7 +40,7 @@ pub struct ModuleSources<'a> {
     source: Source<'a>,
     /// From the name section, or else from an export.
     names: BTreeMap<u32, String>,
-    /// Function `n` is `fn`, followed by its name if it has one.
+    /// Function 7 is `f7`, followed by its name if it has one.
     pub symbols: Vec<String>,
     imported: u32,
     body_offsets: Vec<u32>,

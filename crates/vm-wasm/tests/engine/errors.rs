@@ -157,6 +157,11 @@ fn a_module_compiles_for_either_target_and_its_ir_reads_back() {
             .unwrap();
         assert_eq!((x86.functions, arm.functions, arm.code_bytes % 4), (3, 3, 0));
         assert_ne!(x86.code_bytes, arm.code_bytes);
+        let mut interpreting = *config;
+        interpreting.interpret = true;
+        let same =
+            inlay_vm_wasm::compile(&binary, X86_64::default(), &interpreting, Default::default());
+        assert_eq!(same.unwrap().code_bytes, x86.code_bytes);
     }
     let ir = inlay_vm_wasm::translate(&binary, &Config::default(), Default::default())
         .unwrap()
