@@ -11,8 +11,8 @@ use core::sync::atomic::AtomicU32;
 use inlay_jit::front::{History, Request};
 use inlay_jit::ic::{Counters, DispatchTable, MethodId, Profile};
 use inlay_jit::inline::{Candidate, DefaultPolicy, MethodKind, NoInlining, Policy, Verdict};
-use inlay_jit::{Code, Function, Host, JitError, Output, OwnedOutput, Pipeline};
-use inlay_jit::{Settings, Symbol, Target, debug};
+use inlay_jit::{Host, JitError, Output, OwnedOutput, Pipeline};
+use inlay_jit::{Settings, Target};
 
 use super::helpers::{self, Helper};
 use super::tier::Global;
@@ -29,7 +29,7 @@ pub struct Shared<'a> {
     /// For the stress mode: how many guards run until one fails.
     pub fuse: AtomicU32,
     /// Whether code gets what debuggers and listings need.
-    describes: bool,
+    pub describes: bool,
 }
 
 /// What to compile, with a snapshot of all that the running program can change.
@@ -83,19 +83,19 @@ impl Policy for IntrinsicsOnly {
 }
 
 /// Is shown each compiled method.
-type Observer<'a> = &'a mut dyn FnMut(Output<'_>);
+pub type Observer<'a> = &'a mut dyn FnMut(Output<'_>);
 
-struct Worker<'a, T: Target> {
+pub struct Worker<'a, T: Target> {
     shared: &'a Shared<'a>,
     pipeline: Pipeline<T>,
 }
 
 impl<'a, T: Target> Worker<'a, T> {
-    fn new(shared: &'a Shared<'a>, target: T) -> Self {
+    pub fn new(shared: &'a Shared<'a>, target: T) -> Self {
         Self { shared, pipeline: shared.pipeline(target) }
     }
 
-    fn run(&mut self, job: &Job, observe: Observer<'_>) -> Done {
+    pub fn run(&mut self, job: &Job, observe: Observer<'_>) -> Done {
         #[cfg(feature = "std")]
         let start = std::time::Instant::now();
         let name = &self.shared.program.method(job.method).name;
@@ -204,68 +204,5 @@ impl<'a> Shared<'a> {
             });
         }
         body(Box::new((worker(), VecDeque::with_capacity(1))))
-    }
-}
-
-impl Program {
-    /// The names of the VM's helpers, which are the symbols from 0 on in compiled code.
-    pub const HELPERS: [&str; 6] = ["deopt", "interpret", "miss", "reserve", "set_global", "throw"];
-
-    /// Compiles every method for `target`, runs nothing, and shows `observe` each name and result.
-    pub fn compile<T: Target>(
-        &self,
-        config: &Config<'_>,
-        target: T,
-        observe: &mut dyn FnMut(&str, &Function, &Code),
-    ) -> Report {
-        self.compile_each(config, target, false, &mut |output| {
-            observe(&self.method(output.origin.method).name, output.parsed.function, output.code);
-        })
-    }
-
-    /// The same, but keeps each method with all that listings need. Its code holds addresses in a VM
-    /// that is gone, and is only to be read.
-    pub fn inspect<T: Target>(
-        &self,
-        config: &Config<'_>,
-        target: T,
-    ) -> Result<Vec<debug::Compiled>, String> {
-        let keep = |Output { origin, parsed, code, .. }: Output<'_>| {
-            let method = origin.method;
-            let symbol = Symbol(Self::HELPERS.len() as u32 + method.0);
-            let mut kept = debug::Compiled::new(symbol, code.try_clone()?);
-            (kept.method, kept.inlined) = (Some(method), Some(parsed.table.try_clone()?));
-            kept.log = parsed.log.try_clone()?;
-            kept.add_passes(parsed.snapshots).map(|()| kept)
-        };
-        let mut functions = Vec::new();
-        let mut report = self.compile_each(config, target, true, &mut |output| {
-            functions.push(keep(output).map_err(|error| format!("{error}")));
-        });
-        let failure = report.error.map(|error| error.cause).or(report.failures.pop());
-        failure.map_or_else(|| functions.into_iter().collect(), Err)
-    }
-
-    fn compile_each<T: Target>(
-        &self,
-        config: &Config<'_>,
-        target: T,
-        describes: bool,
-        observe: Observer<'_>,
-    ) -> Report {
-        let config = &mut { *config };
-        config.target.env.confine = target.env().confine;
-        let shared = match Shared::new(self, config) {
-            Ok(shared) => Shared { describes, ..shared },
-            Err(error) => return error.into(),
-        };
-        let (mut worker, mut report) = (Worker::new(&shared, target), self.new_report());
-        let globals = Arc::new(alloc::vec![Global::Unset; self.globals]);
-        let mut job = Job { globals, ..Job::default() };
-        for (id, _) in (0..).zip(&self.methods).filter(|(_, method)| !method.code.is_empty()) {
-            job.method = MethodId(id);
-            report.add(worker.run(&job, observe), config);
-        }
-        report
     }
 }

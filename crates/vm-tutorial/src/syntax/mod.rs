@@ -1,4 +1,4 @@
-//! Turns source text into bytecode, in one pass. Nothing here concerns the JIT.
+//! Turns source text into bytecode, in one pass, and links modules. Only inline info concerns the JIT.
 
 mod bytes;
 mod expression;
