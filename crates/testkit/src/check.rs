@@ -59,7 +59,7 @@ pub(crate) fn expected(module: &Module) -> Result<Outcome, Failure> {
     stage("interpreting the input", || verified_outcome(module))
 }
 
-/// Every check.
+/// Every check but [`host_code`].
 pub fn all(module: &Module, variant: u16) -> Result<(), Failure> {
     [round_trip, optimizer, x86_64_code, aarch64_code, hardened_code]
         .iter()

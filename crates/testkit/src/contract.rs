@@ -85,6 +85,15 @@ pub fn needs_vm(module: &Module) -> bool {
 }
 
 impl External {
+    /// A module with only these, in which `Symbol(external as u32)` names each.
+    pub(crate) fn module() -> Module {
+        let mut module = Module::default();
+        for external in Self::ALL {
+            module.declare(external.name()).expect("the name is new");
+        }
+        module
+    }
+
     /// Every external, in the order in which generated modules declare them.
     pub const ALL: [Self; 10] = [
         Self::Scratch,

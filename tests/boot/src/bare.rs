@@ -102,7 +102,7 @@ fn interrupts(machine: Machine) {
     assert!(in_code >= 1000);
 
     let last = POOL_BYTES - 4;
-    // SAFETY: no code is installed, and both of these fault before they have any effect.
+    // SAFETY: no code is installed, so the pool's last word is free. Only a return is run there.
     unsafe {
         let writes = || ((machine.run + last) as *mut u32).write_volatile(0);
         assert!(faults(writes), "code can be written where it runs");

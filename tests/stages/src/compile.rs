@@ -15,8 +15,11 @@ use inlay_testkit::{Dice, seeded_bytes};
 use crate::Seen;
 
 /// The only reasons, besides the size of its frame or its exits, for which a valid function may be refused.
-const UNSUITED: [&str; 3] =
-    ["aligned to only 8 bytes", "returns at most one value", "all its results in registers"];
+const UNSUITED: [&str; 3] = [
+    "aligned to only 8 bytes",
+    "this environment returns at most one value",
+    "all its results in registers",
+];
 
 /// A target, with the settings to compile for it.
 #[derive(Clone, Copy, Debug)]
@@ -122,10 +125,15 @@ pub(crate) fn anywhere(function: &Function, variant: u16, seen: &mut Seen) {
     }
 }
 
+/// The optimised module. The reducer may cut anything from a stage that is called "compiling".
+pub(crate) fn improved(module: &Module) -> Result<Module, Failure> {
+    stage("compiling, in the optimiser", || optimized(module))
+}
+
 /// A check that suits any module: it compiles for both targets, as it is and optimised.
 pub fn both_forms(module: &Module, variant: u16) -> Result<(), Failure> {
     let (x86_64, aarch64) = machines(variant);
-    let better = stage("compiling, in the optimiser", || optimized(module))?;
+    let better = improved(module)?;
     [module, &better].into_iter().try_for_each(|module| {
         x86_64.compile_module(module, |_| Ok(()))?;
         aarch64.compile_module(module, |_| Ok(()))

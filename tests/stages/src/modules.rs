@@ -17,6 +17,7 @@ const STACK_BYTES: usize = 256 << 10;
 fn size(bytes: &[u8]) -> usize {
     let mut hasher = DefaultHasher::new();
     bytes.hash(&mut hasher);
+    // Only from 200 on may a module have branches that span 32 KiB, which are slow to check.
     match hasher.finish() % 4096 {
         0 => 2000,
         1..256 => 200,

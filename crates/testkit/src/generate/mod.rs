@@ -47,10 +47,7 @@ pub fn generate(dice: &mut Dice<'_>, size: usize) -> Module {
 pub fn generate_with(dice: &mut Dice<'_>, size: usize, has_vm: bool) -> Module {
     let mut plan = Plan::new(dice, size, has_vm);
     let traps_to_avoid = if dice.one_in(4) { dice.below(3) } else { 64 };
-    let mut module = Module::default();
-    for external in External::ALL {
-        module.declare(external.name()).expect("the name is new");
-    }
+    let mut module = External::module();
     let count = 1 + dice.below(6).min(size / 4);
     for number in 1..=count {
         let name = if number == count { "main".to_owned() } else { format!("f{number}") };

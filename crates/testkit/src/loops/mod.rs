@@ -20,10 +20,7 @@ fn plain(recipe: &Recipe, stop: Option<u32>) -> Module {
 }
 
 fn module(mut builder: Builder) -> Module {
-    let mut module = Module::default();
-    for external in External::ALL {
-        module.declare(external.name()).expect("the name is new");
-    }
+    let mut module = External::module();
     let main = module.declare("main").expect("the name is new");
     module.define(main, builder.take()).expect("the symbol is declared");
     module

@@ -14,49 +14,10 @@ use self::guarded::GuardedMemory;
 use crate::check::within;
 use crate::compile::{Codes, runtime_symbols};
 use crate::contract::{BUFFER_BYTES, End, External, Outcome, initial_buffer, main_args, needs_vm};
+use crate::pages::Pages;
 
 /// The stack limit, which nothing reaches.
 static STACK_LIMIT: u64 = 4096;
-
-/// The scratch buffer, at the very end of its memory.
-struct Buffer(*mut u8);
-
-impl Buffer {
-    /// A multiple of every page size. The mapping is this much memory, then as much that faults.
-    const HALF: usize = 1 << 16;
-
-    fn new() -> Self {
-        let (flags, usable) =
-            (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: the mapping is new, and only it is changed.
-        let mut buffer = unsafe {
-            let start =
-                libc::mmap(std::ptr::null_mut(), 2 * Self::HALF, libc::PROT_NONE, flags, -1, 0);
-            let mapped =
-                start != libc::MAP_FAILED && libc::mprotect(start, Self::HALF, usable) == 0;
-            assert!(mapped, "{}", std::io::Error::last_os_error());
-            Self(start.cast())
-        };
-        buffer.bytes().copy_from_slice(&initial_buffer());
-        buffer
-    }
-
-    fn address(&self) -> *mut u8 {
-        self.0.wrapping_add(Self::HALF - BUFFER_BYTES)
-    }
-
-    fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: these are the last bytes of the usable half.
-        unsafe { std::slice::from_raw_parts_mut(self.address(), BUFFER_BYTES) }
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is this buffer's own.
-        unsafe { libc::munmap(self.0.cast(), 2 * Self::HALF) };
-    }
-}
 
 /// The address of a symbol that is not one of the module's functions.
 fn resolve(module: &Module, symbol: Symbol, scratch: usize) -> usize {
@@ -97,13 +58,16 @@ pub(crate) fn run(
     settings: &Settings,
     env: Environment,
 ) -> Result<Outcome, String> {
-    let mut buffer = Buffer::new();
-    let scratch = buffer.address().expose_provenance();
+    // The buffer ends where its memory does, so that an access past it faults.
+    let mut pages = Pages::new(BUFFER_BYTES);
+    let buffer = pages.bytes().last_chunk_mut::<BUFFER_BYTES>().expect("the pages are as long");
+    buffer.copy_from_slice(&initial_buffer());
+    let scratch = buffer.as_mut_ptr().expose_provenance();
     let (end, events) = match needs_vm(module) {
         true => vm::run(module, codes, settings, env, scratch)?,
         false => (run_alone(module, codes, &env, scratch)?, Vec::new()),
     };
-    Ok(Outcome { end, buffer: buffer.bytes().to_vec(), events })
+    Ok(Outcome { end, buffer: buffer.to_vec(), events })
 }
 
 fn run_alone(

@@ -6,8 +6,8 @@ use std::mem::offset_of;
 
 use super::model::Place;
 
-/// More than the stack arguments of any signature. Those beyond them must stay as they are.
-pub const STACK_WORDS: usize = 48;
+/// More words than any signature passes on the stack. Those past its arguments must not change.
+const STACK_WORDS: usize = 48;
 
 /// The stack pointer and the link register have no meaning here.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,7 +100,7 @@ macro_rules! each_register {
 /// A function of any signature, which does what [`ANSWER`] says.
 ///
 /// # Safety
-/// At least [`STACK_WORDS`] of the stack must lie above the call.
+/// At least `STACK_WORDS` words of the stack must lie above the call.
 #[unsafe(naked)]
 pub unsafe extern "C" fn callee() {
     #[cfg(target_arch = "x86_64")]

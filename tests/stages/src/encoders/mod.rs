@@ -9,10 +9,10 @@ use std::fmt::Debug;
 use inlay_jit::code::RelocKind;
 use inlay_jit::ir::Module;
 use inlay_jit::{Audit, Code};
-use inlay_testkit::check::{Check, Failure, optimized, stage};
+use inlay_testkit::check::{Check, Failure, stage};
 use inlay_testkit::{Dice, generate};
 
-use crate::compile::Machine;
+use crate::compile::{Machine, improved};
 use crate::{Seen, modules};
 
 /// Checks the x86-64 encoder.
@@ -47,7 +47,7 @@ fn check_code<T: Audit + Debug>(
     match variant % 2 {
         0 => machine.compile_module(module, inspect),
         _ => {
-            let better = stage("compiling, in the optimiser", || optimized(module))?;
+            let better = improved(module)?;
             machine.compile_module(&better, inspect)
         }
     }

@@ -4,6 +4,7 @@ use inlay_jit::Opcode::{Add, And, Mul, URem};
 use inlay_jit::Type::{I32, I64};
 use inlay_jit::{Builder, IntCond, Overflow, Pass, Passes, Signature, TrapCode, Type, Value, Var};
 use inlay_testkit::Dice;
+use inlay_testkit::check::verifying_builder;
 
 use super::run;
 use crate::Seen;
@@ -116,8 +117,8 @@ impl Writer<'_, '_> {
 }
 
 pub fn check(dice: &mut Dice<'_>, seen: &mut Seen) {
-    let (mut b, mut copier, ty) = (Builder::new(), Builder::new(), dice.int_type());
-    copier.set_passes(Passes::NONE.with(Pass::Ranges));
+    let (mut b, ty) = (Builder::new(), dice.int_type());
+    let mut copier = verifying_builder(Passes::NONE.with(Pass::Ranges));
     b.set_passes(Passes::NONE);
     b.begin(Signature::fast(&[ty, ty], &[I64]));
     let (values, trace) = (vec![b.arg(0), b.arg(1)], b.var(I64));

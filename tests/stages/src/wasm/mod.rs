@@ -34,7 +34,7 @@ trait Instance {
     fn content(&self, name: &str) -> Content<'_>;
 }
 
-/// Calls through a table that is not exported take another path.
+/// The module that `bytes` stand for. Calls through a table that is not exported take another path.
 fn generate(bytes: &mut Unstructured, has_private_tables: bool) -> Option<Vec<u8>> {
     let config = wasm_smith::Config {
         // Traps end most runs early, so many modules go without.
@@ -102,17 +102,18 @@ fn argument(rng: &mut fastrand::Rng, ty: ValType) -> Val {
 pub fn check(bytes: &[u8], seen: &mut Seen) {
     let mut bytes = Unstructured::new(bytes);
     let [seed, options]: [u8; 2] = bytes.arbitrary().unwrap_or_default();
-    let Some(binary) = generate(&mut bytes, options & 2 != 0) else { return };
+    let [baseline, private_tables, harden, fuel, record, explicit_first] =
+        [0, 1, 2, 3, 4, 7].map(|bit| options >> bit & 1 != 0);
+    let Some(binary) = generate(&mut bytes, private_tables) else { return };
     let mut config = Config::default();
     config.self_check = true;
-    if options & 1 != 0 {
+    if baseline {
         config.target = Default::default();
     }
-    if options & 4 != 0 {
+    if harden {
         config.target = hardened(config.target, seed.into());
     }
-    config.fuel = (options & 8 != 0).then_some(1 << 40);
-    let record = options & 16 != 0;
+    config.fuel = fuel.then_some(1 << 40);
     let mut run_with = |bounds, options: Options<'_>| {
         config.bounds = bounds;
         run(&binary, config, options, seed, seen).unwrap_or_else(|difference| {
@@ -122,7 +123,7 @@ pub fn check(bytes: &[u8], seen: &mut Seen) {
     };
     // What one mode records, the other inlines.
     let [first, second] = [[Bounds::Guard, Bounds::Explicit], [Bounds::Explicit, Bounds::Guard]]
-        [usize::from(options >> 7)];
+        [usize::from(explicit_first)];
     let profile = run_with(first, Options { record, ..Options::default() }).profile().unwrap();
     let policy = DefaultPolicy { tiny_size: 400, ..DefaultPolicy::default() };
     let guided = Options {
