@@ -12,6 +12,7 @@
 #![no_std]
 #![cfg(any(target_arch = "aarch64", target_arch = "x86_64"))]
 
+extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 

@@ -132,29 +132,37 @@ pub unsafe trait CodeMemory {
     unsafe fn release(&mut self, chunk: Chunk);
 }
 
-// SAFETY: each method passes straight on to a provider.
-unsafe impl<M: CodeMemory + ?Sized> CodeMemory for &mut M {
-    fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
-        M::allocate(self, bytes)
-    }
+/// Makes a pointer to a provider a provider too.
+macro_rules! forward {
+    ($pointer:ty $(, $provider:ident)?) => {
+        // SAFETY: each method passes straight on to a provider.
+        unsafe impl$(<$provider: CodeMemory + ?Sized>)? CodeMemory for $pointer {
+            fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
+                (**self).allocate(bytes)
+            }
 
-    unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
-        // SAFETY: the caller's guarantees carry over.
-        unsafe { M::write(self, chunk, at, bytes) }
-    }
+            unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
+                // SAFETY: the caller's guarantees carry over.
+                unsafe { (**self).write(chunk, at, bytes) }
+            }
 
-    unsafe fn patch(
-        &mut self,
-        chunk: Chunk,
-        patches: &mut dyn Iterator<Item = Patch<'_>>,
-        range: Range<usize>,
-    ) -> Result<(), MemoryError> {
-        // SAFETY: the caller's guarantees carry over.
-        unsafe { M::patch(self, chunk, patches, range) }
-    }
+            unsafe fn patch(
+                &mut self,
+                chunk: Chunk,
+                patches: &mut dyn Iterator<Item = Patch<'_>>,
+                range: Range<usize>,
+            ) -> Result<(), MemoryError> {
+                // SAFETY: the caller's guarantees carry over.
+                unsafe { (**self).patch(chunk, patches, range) }
+            }
 
-    unsafe fn release(&mut self, chunk: Chunk) {
-        // SAFETY: the caller's guarantees carry over.
-        unsafe { M::release(self, chunk) }
-    }
+            unsafe fn release(&mut self, chunk: Chunk) {
+                // SAFETY: the caller's guarantees carry over.
+                unsafe { (**self).release(chunk) }
+            }
+        }
+    };
 }
+
+forward!(&mut M, M);
+forward!(alloc::boxed::Box<dyn CodeMemory + Send + Sync>);

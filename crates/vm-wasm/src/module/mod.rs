@@ -16,14 +16,11 @@ use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
-use core::ops::Range;
 
 use inlay_jit::debug;
 use inlay_jit::ic::{Counters, MethodId, Profile, ProfileBuilder, ProfileError};
 use inlay_jit::ir::interpret::symbol_address;
-use inlay_jit::{
-    Chunk, CodeMemory, CodeSpace, Function, Image, MemoryError, Patch, SourcePos, Symbol, TrapCode,
-};
+use inlay_jit::{CodeMemory, CodeSpace, Function, Image, SourcePos, Symbol, TrapCode};
 
 use self::assemble::Assembler;
 use self::info::ModuleInfo;
@@ -58,35 +55,7 @@ impl Stats {
     }
 }
 
-struct AnyMemory(Box<dyn CodeMemory + Send + Sync>);
-
-// SAFETY: every call is passed on to a provider that keeps the same promises.
-#[expect(unsafe_code)]
-unsafe impl CodeMemory for AnyMemory {
-    fn allocate(&mut self, bytes: usize) -> Result<Chunk, MemoryError> {
-        self.0.allocate(bytes)
-    }
-
-    unsafe fn write(&mut self, chunk: Chunk, at: usize, bytes: &[u8]) -> Result<(), MemoryError> {
-        // SAFETY: the caller's guarantees are passed on.
-        unsafe { self.0.write(chunk, at, bytes) }
-    }
-
-    unsafe fn patch(
-        &mut self,
-        chunk: Chunk,
-        patches: &mut dyn Iterator<Item = Patch<'_>>,
-        range: Range<usize>,
-    ) -> Result<(), MemoryError> {
-        // SAFETY: the caller's guarantees are passed on.
-        unsafe { self.0.patch(chunk, patches, range) }
-    }
-
-    unsafe fn release(&mut self, chunk: Chunk) {
-        // SAFETY: the caller's guarantees are passed on.
-        unsafe { self.0.release(chunk) }
-    }
-}
+type AnyMemory = Box<dyn CodeMemory + Send + Sync>;
 
 /// A module's units of code, in order.
 enum Code {
@@ -105,7 +74,7 @@ impl Code {
         functions: &[debug::Compiled],
         options: &Options<'_>,
     ) -> Result<(Self, usize)> {
-        let mut space = Box::new(CodeSpace::new(AnyMemory(engine.platform().code_memory())));
+        let mut space = Box::new(CodeSpace::new(engine.platform().code_memory()));
         space.set_debugger(options.debugger);
         let resolve = |symbol| Builtin::resolve(symbol).or_else(|| engine.platform().thunk(symbol));
         let installed = space.install_image(image, resolve)?;
