@@ -164,12 +164,13 @@ impl Frame {
         Location { method: self.method, pos: self.pos }
     }
 
-    #[inline]
     /// The height of the operand stack, and its last value.
+    #[inline]
     pub fn top(&self) -> (usize, Option<Value>) {
         (self.stack.len(), self.stack.last().copied())
     }
 
+    #[inline]
     pub fn locals(&self) -> usize {
         self.outline.locals as usize
     }

@@ -28,7 +28,8 @@ impl Translator<'_> {
         output: &mut dyn Output,
     ) -> Option<Result<(), Stop>> {
         let Self { info, code, config, .. } = *self;
-        let threads = config.threads.min(code.bytes() / LEAST_BYTES_FOR_A_THREAD);
+        let bytes = code.bytes();
+        let threads = config.threads.min(bytes / LEAST_BYTES_FOR_A_THREAD);
         // Threads can share neither a logger, nor a policy, nor the count of transformations.
         let (Options { profile, record, logger: None, policy: None, .. }, None, 2..) =
             (options, config.passes().bisect, threads)
@@ -36,7 +37,7 @@ impl Translator<'_> {
             return None;
         };
         let (profile, record) = (*profile, *record);
-        let large = code.bytes() / threads / LARGE_PART;
+        let large = bytes / threads / LARGE_PART;
         let mut queue: Vec<_> = (info.imported_functions..).zip(&code.bodies).collect();
         queue.sort_by_key(|(_, body)| Reverse(body.as_bytes().len().max(large)));
         let taken = AtomicUsize::new(0);
